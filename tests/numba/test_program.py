@@ -1,5 +1,6 @@
 """Generated programs: their densities, their gradients, their text and their cache."""
 
+import io
 import subprocess
 import sys
 
@@ -112,3 +113,35 @@ def test_a_program_runs_without_the_harness(tmp_path):
     assert (float(mean), float(sd)) == pytest.approx(
         (5, np.sqrt(20) / 4), abs=0.08
     )  # about 4 Monte Carlo errors
+
+
+def rows_evaluated(program):
+    """The length of the table that says how many rows each stands for, or None without one."""
+    with np.load(io.BytesIO(program.files["data.npz"])) as data:
+        return next((len(data[name]) for name in data if "weight" in name or "half_count" in name), None)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "rows"),
+    [
+        ("y[i] ~ dnorm(b[1] - b[2] * x[i] / 3 + o[i], t)", 3),
+        ("y[i] ~ dnorm(u[g[i]] + inprod(X[i, ], b[]), t * w[i])", 1 + 4 * 4),
+        ("y[i] ~ dnorm(x[i], t / w[i])", 1),
+        ("far[i] ~ dnorm(1.0E9 + b[1] + b[2] * x[i], t)", 3),
+        ("y[i] ~ dnorm(b[1] * pow(t, g[i]), exp(u[g[i]]))", 1 + 4 * 2),
+        ("z[i] ~ dbern(ilogit(u[g[i]] + b[1] * step(x[i])))", 1 + 4 * 4),
+        ("z[i] ~ dpois(t * exp(u[g[i]])) T(, 3)", 1 + 4 * 2),
+        ("y[i] ~ dnorm(b[1] * exp(b[2] * x[i]), t)", None),
+    ],
+)
+def test_rows_are_compressed_without_changing_the_density(likelihood, rows, tmp_path):
+    rng, count = np.random.default_rng(0), 201
+    data = {name: rng.normal(size=count) for name in ("x", "y", "o")}
+    data |= {"X": rng.normal(size=(count, 2)), "w": rng.gamma(2, size=count), "z": rng.random(count) < 0.5}
+    data |= {"g": [*(1 + np.arange(count - 1) % 4), 5], "far": 1e9 + data["y"]}  # group 5 has one row
+    priors = (
+        "for (j in 1:5) { u[j] ~ dnorm(0, 1) }\n for (k in 1:2) { b[k] ~ dnorm(0, 1) }\n t ~ dgamma(2, 2)"
+    )
+    model = model_from(f"model {{ for (i in 1:{count}) {{ {likelihood} }}\n {priors} }}", data)
+    check(model, tmp_path)
+    assert rows_evaluated(TARGET.translate(model, {})) == rows

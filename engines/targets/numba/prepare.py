@@ -13,6 +13,7 @@ from harness.passes.dimensions import integer_constants
 from harness.passes.expand import all_of
 from harness.passes.schedule import schedule
 
+from .compress import compress
 from .effects import Effect, standardise
 from .flow import jump_causes
 from .sites import Sites, find_sites
@@ -30,6 +31,7 @@ class Prepared:
 
 def prepare(plan: Plan, *, tune_effects: bool, find_blankets: bool) -> Prepared:
     symbols, statements = _symbols(plan), list(unnest(plan.steps))
+    statements = list(compress(statements, symbols, plan.positive))
     parameters, effects = list(plan.parameters), list[Effect]()
     if tune_effects:
         parameters, added, effects = standardise(plan, statements, symbols)

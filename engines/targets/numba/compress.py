@@ -1,0 +1,156 @@
+"""A likelihood over fewer rows, with the same log density up to a constant.
+
+Normal rows whose mean is linear in the data are replaced, group by group, by the triangular factor of their design
+and response, which has the same sums of squares and loses no digits to cancellation. Other rows that are alike in
+every datum are evaluated once, and weighted.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness.analysis.rows import ROW, instances, is_box, renumber
+from harness.analysis.symbols import Symbols
+from harness.analysis.values import Evaluator, Scope
+from harness.ir.expr import Array, Call, Counter, Expr, Loop, axes_of, call, children, names, position
+from harness.ir.statements import Assign, Draw, Statement, Term, inputs, is_censored, node_name
+from harness.lowering.loops import add_up, product, split_factors, terms_of, varies
+from harness.passes.expand import log_density
+
+_LEAST_GAIN = 3  # in rows, below which the loss of the original loops costs as much as is saved
+
+
+def compress(
+    statements: Sequence[Statement], symbols: Symbols, positive: Collection[str]
+) -> Iterator[Statement]:
+    for statement in statements:
+        if isinstance(statement, Assign) or not (statement.observed and statement.loops):
+            yield statement
+            continue
+        rows = _Rows(statement, symbols, instances(statement.loops, symbols.constants))
+        yield from rows.factored() or rows.weighted(positive) or [statement]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    statement: Draw | Term
+    symbols: Symbols
+    scope: Scope
+
+    def weighted(self, positive: Collection[str]) -> list[Statement]:
+        statement = self.statement
+        target = [statement.target] if isinstance(statement, Draw) and not is_censored(statement) else []
+        kinds = self._kinds([*target, *inputs(statement)])
+        if kinds is None:
+            return []
+        _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
+        once = renumber(statement, first, self.symbols)
+        value = call("*", self._table("weight", counts), log_density(once, positive))
+        return [Term(once.loops, node_name(once), value, observed=True)]
+
+    def factored(self) -> list[Statement]:
+        draw = self.statement
+        if not isinstance(draw, Draw) or draw.distribution != "dnorm" or draw.bounds:
+            return []
+        mean, scaled = draw.arguments
+        precision, weight = split_factors(scaled, self._is_unknown)
+        terms = [(sign, term) for sign, term in terms_of(mean) if self._is_unknown(term)]
+        offset = add_up([(sign, term) for sign, term in terms_of(mean) if not self._is_unknown(term)])
+        pairs = [self._linear(sign, term) for sign, term in terms]
+        coefficients = [coefficient for coefficient, _ in pairs]
+        kinds = self._kinds([precision, *coefficients])
+        if kinds is None or self._is_unknown(draw.target):
+            return []
+        blocks = [
+            *(self._values(column) for _, column in pairs),
+            self._values(call("-", draw.target, offset)),
+        ]
+        with np.errstate(invalid="ignore"):
+            matrix = np.hstack(blocks) * np.sqrt(weights := self._values(weight))
+        left = np.minimum(np.bincount(kinds), matrix.shape[1]).sum()
+        if left * _LEAST_GAIN > self.scope.rows or not np.isfinite(matrix).all() or not weights.all():
+            return []
+        factor, sources, stands_for = _triangles(matrix, kinds)
+        *columns, response = np.split(factor, np.cumsum([block.shape[1] for block in blocks[:-1]]), axis=1)
+        few = renumber(replace(draw, arguments=(precision, *coefficients)), sources, self.symbols)
+        precision, *coefficients = few.arguments
+        mean = add_up([(1, self._times(*pair)) for pair in zip(columns, coefficients, strict=True)])
+        square = call("^", call("-", self._table("response", response[:, 0]), mean), 2)
+        scale = call("*", self._table("half_count", stands_for / 2), call("log", precision))
+        value = call("-", scale, product([call("*", 0.5, precision), square]))
+        return [Term(few.loops, node_name(draw), value, observed=True)]
+
+    def _is_unknown(self, expr: Expr) -> bool:
+        return not names(expr) <= self.symbols.constants.keys()
+
+    def _linear(self, sign: int, term: Expr) -> tuple[Expr, Expr]:
+        """A term's coefficient and its column of data. For an inner product, both are arrays."""
+        match term:
+            case Call("sum", (Array(axes, body),)) if is_box(axes):
+                coefficient, column = self._linear(sign, body)
+                if not axes_of(column):
+                    return Array(axes, coefficient), Array(axes, column)
+        coefficient, column = split_factors(term, self._is_unknown)
+        return coefficient, add_up([(sign, column)])
+
+    def _times(self, columns: np.ndarray, coefficient: Expr) -> Expr:
+        if not isinstance(coefficient, Array):
+            return product([self._table("column", columns[:, 0]), coefficient])
+        design = self._table("design", columns, *map(position, coefficient.axes))
+        return call("sum", replace(coefficient, body=product([design, coefficient.body])))
+
+    def _table(self, role: str, values: np.ndarray, *indices: Expr) -> Expr:
+        return self.symbols.table(f"{node_name(self.statement)}_{role}", values, Counter(ROW), *indices)
+
+    def _values(self, data: Expr) -> np.ndarray:
+        """With a row for each of the statement's."""
+        values = Evaluator(self.symbols.constants).value(data, self.scope)
+        rank = len(axes_of(data))
+        whole = np.broadcast_to(values, (self.scope.rows, 1, *values.shape[values.ndim - rank :]))
+        return whole.reshape(self.scope.rows, -1)
+
+    def _kinds(self, exprs: Sequence[Expr]) -> np.ndarray | None:
+        """A number from 0 for each row, shared by those in which the expressions see the same data.
+
+        None if there would be too many kinds to gain by it.
+        """
+        kinds = np.zeros(self.scope.rows, dtype=np.int64)
+        for datum in dict.fromkeys(datum for expr in exprs for datum in self._data(expr, ())):
+            if not is_box(axes_of(datum)):
+                return None
+            for column in self._values(datum).T:
+                levels, own = np.unique(column, return_inverse=True)
+                found, kinds = np.unique(kinds * len(levels) + own, return_inverse=True)
+                if len(found) * _LEAST_GAIN > self.scope.rows:
+                    return None
+        return kinds if self.scope.rows >= _LEAST_GAIN else None
+
+    def _data(self, expr: Expr, axes: tuple[Loop, ...]) -> Iterator[Expr]:
+        """The largest parts that change from row to row and hold no unknown, over the axes around them."""
+        if not varies(expr, self.statement.loops):
+            return
+        if isinstance(expr, Array) and is_box(expr.axes):
+            yield from self._data(expr.body, axes + expr.axes)
+        elif isinstance(expr, Array):
+            yield expr
+        elif not self._is_unknown(expr):
+            yield Array(axes, expr) if axes else expr
+        else:
+            for child in children(expr):
+                yield from self._data(child, axes)
+
+
+def _triangles(matrix: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The R factors of each kind's rows, stacked; and for each row of them, one of its kind, and its share of those."""
+    order, counts = np.argsort(kinds, kind="stable"), np.bincount(kinds)
+    starts, parts = np.cumsum(counts) - counts, []
+    for count in np.unique(counts):
+        rows = order[starts[counts == count, None] + np.arange(count)]
+        factors = np.linalg.qr(matrix[rows], mode="r")
+        sources = rows[:, : factors.shape[1]].ravel()
+        parts.append(
+            (factors.reshape(len(sources), -1), sources, np.full(len(sources), count / factors.shape[1]))
+        )
+    factor, sources, shares = map(np.concatenate, zip(*parts, strict=True))
+    return factor, sources, shares
