@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import EngineFailed
 from harness.plugin import Engine, Run
 
-from .gradient import alternatives, choose_metric, gradient_settings
+from .gradient import alternatives, careful, choose_metric, gradient_settings
 from .targets.stan.install import CMDSTAN, cmdstan_version
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ def sample(stan: CompiledStan, run: Run) -> None:
     warmup = _WARMUP if run.warmup is None else run.warmup
     run.note(f"NUTS with metric={metric} and {warmup} warm-up iterations.")
     tuning: dict[str, Any] = {"metric": f"{metric}_e", "adapt_engaged": warmup > 0}
-    fit = _advance(stan, run, run.starts(run.chains), 0, iter_warmup=warmup, iter_sampling=1, **tuning)
+    aim = {"adapt_delta": float(run.settings["acceptance"])} if warmup else {}
+    fit = _advance(stan, run, run.starts(run.chains), 0, iter_warmup=warmup, iter_sampling=1, **tuning, **aim)
     draws, tuning["adapt_engaged"] = stan.points(fit), False
     if warmup:
         assert fit.step_size is not None
@@ -91,4 +92,5 @@ ENGINE = Engine(
     settings=gradient_settings(),
     version=cmdstan_version,
     alternatives=alternatives,
+    careful=careful,
 )

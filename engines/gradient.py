@@ -22,12 +22,17 @@ PARAMETERIZATION = Setting(
     AUTO,
     (AUTO, "centered", "noncentered"),
 )
+_ACCEPTANCE = Setting(
+    "The acceptance rate that the step size is tuned for. A higher one is slower, and diverges less",
+    "0.8",
+    ("0.6", "0.7", "0.8", "0.9", "0.95", "0.99"),
+)
 
 
 def gradient_settings(full: str = "dense") -> dict[str, Setting]:
     """`full` is the engine's name for its metric that learns correlations."""
     metric = Setting("The mass matrix that warm-up adapts", AUTO, (AUTO, "diag", full))
-    return {"metric": metric, "parameterization": PARAMETERIZATION}
+    return {"metric": metric, "parameterization": PARAMETERIZATION, "acceptance": _ACCEPTANCE}
 
 
 def choose_metric(model: Model, settings: Settings, full: str = "dense") -> str:
@@ -62,6 +67,15 @@ def alternatives(model: Model, given: Settings, full: str = "dense") -> tuple[Se
         elif _continuous_size(model) <= _FULL_WITHOUT_GROUPS:
             changes.append({"metric": full})
     return tuple(changes)
+
+
+def careful(model: Model, given: Settings) -> Settings:
+    """Small steps, in the form that reaches the neck of a funnel."""
+    change = {
+        "acceptance": "0.99",
+        **({"parameterization": "noncentered"} if _has_group_effects(model) else {}),
+    }
+    return {name: value for name, value in change.items() if given.get(name, AUTO) == AUTO}
 
 
 def _continuous_size(model: Model) -> int:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.plugin import Engine, Run
 
-from .gradient import alternatives, choose_metric, gradient_settings
+from .gradient import alternatives, careful, choose_metric, gradient_settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,7 +19,7 @@ _BLOCK = 250  # draws that one compiled call can hold
 
 
 def _compile(
-    loaded: NumpyroModel, dense: bool, warmup: int, seeds: np.ndarray, starts: np.ndarray
+    loaded: NumpyroModel, tuning: dict[str, Any], warmup: int, seeds: np.ndarray, starts: np.ndarray
 ) -> tuple[Any, Any]:
     """`begin(seeds, starts)` and `advance(state, count)`, for one chain or for a stack like the example.
     The kernel adapts during its first `warmup` steps."""
@@ -27,7 +27,7 @@ def _compile(
     import jax.numpy as jnp
     from numpyro.infer import NUTS
 
-    kernel = NUTS(potential_fn=loaded.potential, dense_mass=dense)
+    kernel = NUTS(potential_fn=loaded.potential, **tuning)
 
     def begin(seed: Any, start: Any) -> Any:
         return kernel.init(jax.random.PRNGKey(seed), warmup, start)
@@ -59,8 +59,9 @@ def sample(loaded: NumpyroModel, run: Run) -> None:
     seeds, starts = np.array(run.seeds), loaded.positions(run.starts(run.chains))
     # A CPU runs a chain on each thread. An accelerator runs them all as one batch.
     groups = list(zip(seeds, starts, strict=True)) if device == "cpu" else [(seeds, starts)]
+    tuning = {"dense_mass": metric == "dense", "target_accept_prob": float(run.settings["acceptance"])}
     with run.timed("compile"):
-        begin, advance = _compile(loaded, metric == "dense", warmup, *groups[0])
+        begin, advance = _compile(loaded, tuning, warmup, *groups[0])
 
     def extend(group: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         points, divergent = [], []
@@ -87,5 +88,11 @@ def sample(loaded: NumpyroModel, run: Run) -> None:
 
 
 ENGINE = Engine(
-    "numpyro", "numpyro", sample, ("numpyro", "jax"), settings=gradient_settings(), alternatives=alternatives
+    "numpyro",
+    "numpyro",
+    sample,
+    ("numpyro", "jax"),
+    settings=gradient_settings(),
+    alternatives=alternatives,
+    careful=careful,
 )

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import EngineFailed
 from harness.plugin import Engine, Run
 
-from .gradient import alternatives, choose_metric, gradient_settings
+from .gradient import alternatives, careful, choose_metric, gradient_settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -90,6 +90,7 @@ def sample(loaded: NutpieModel, run: Run) -> None:
     done = _WARMUP[metric] if run.warmup is None else run.warmup
     room = min(_MOST_DRAWS, max(20_000, _MOST_VALUES // loaded.plan.size))
     options = {"tune": done, "draws": room, "chains": 1, "cores": 1, **_metric_option(metric)}
+    options |= {"target_accept": float(run.settings["acceptance"])}
     options |= {"blocking": False, "progress_bar": False, "return_raw_trace": True}
     starts = loaded.positions(run.starts(run.chains))
     chains = [
@@ -120,4 +121,5 @@ ENGINE = Engine(
     ("nutpie", "pymc"),
     settings=gradient_settings("low_rank"),
     alternatives=partial(alternatives, full="low_rank"),
+    careful=careful,
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from harness.plugin import Engine, Run
 
-from .gradient import alternatives, choose_metric, gradient_settings
+from .gradient import alternatives, careful, choose_metric, gradient_settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -21,7 +21,13 @@ _WARMUP = 1000
 
 class _Chain:
     def __init__(
-        self, loaded: PymcModel, metric: str, start: np.ndarray, centre: np.ndarray, seed: int
+        self,
+        loaded: PymcModel,
+        metric: str,
+        acceptance: float,
+        start: np.ndarray,
+        centre: np.ndarray,
+        seed: int,
     ) -> None:
         import numpy as np
         import pymc as pm
@@ -39,6 +45,7 @@ class _Chain:
             model=loaded.model,
             logp_dlogp_func=loaded.function,
             potential=potential,
+            target_accept=acceptance,
             rng=choices,
             initial_point=zeros,
         )
@@ -74,9 +81,10 @@ def sample(loaded: PymcModel, run: Run) -> None:
     starts = loaded.positions(run.starts(run.chains))
     with ExitStack() as stack:
         with run.timed("warmup"):
-            centre = starts.mean(axis=0)
+            centre, acceptance = starts.mean(axis=0), float(run.settings["acceptance"])
             chains = [
-                _Chain(loaded, metric, x, centre, seed) for x, seed in zip(starts, run.seeds, strict=True)
+                _Chain(loaded, metric, acceptance, x, centre, seed)
+                for x, seed in zip(starts, run.seeds, strict=True)
             ]
             # The sampler is Python, so each core needs a process. A chain stays in the one that adapted it.
             fork = multiprocessing.get_context("fork")
@@ -97,4 +105,12 @@ def sample(loaded: PymcModel, run: Run) -> None:
             run.keep(points, divergent)
 
 
-ENGINE = Engine("pymc", "pymc", sample, ("pymc",), settings=gradient_settings(), alternatives=alternatives)
+ENGINE = Engine(
+    "pymc",
+    "pymc",
+    sample,
+    ("pymc",),
+    settings=gradient_settings(),
+    alternatives=alternatives,
+    careful=careful,
+)

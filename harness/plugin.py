@@ -137,7 +137,8 @@ class Engine:
 
     Without `version`, that of the first module in `requires` is shown. `alternatives` lists, in order, the
     changes of settings to try for a model when a run diverges or stalls; it gets the settings that the
-    user gave, which it must leave alone.
+    user gave, which it must leave alone. `careful` gives one more change, for when those have failed and some
+    of them diverged.
     """
 
     name: str
@@ -149,3 +150,4 @@ class Engine:
     version: Callable[[], str] | None = None
     alternatives: Callable[[Model, Settings], tuple[Settings, ...]] | None = None
     unsuited: Callable[[Model], str | None] | None = None  # why it should not run unless asked for
+    careful: Callable[[Model, Settings], Settings] | None = None

@@ -15,7 +15,7 @@ from harness_engines.targets.rscript import ask_r, r_native
 
 pytestmark = pytest.mark.sweep
 
-BUDGET = 180  # seconds
+ESS, BUDGET = 1000, 180  # the first leaves each mean an error of a fifth of the rule; the second is seconds
 RULE = 0.15  # of the benchmark's sd, between its mean and ours
 SCRIPTS = {
     "vol1": "blocker bones dyes epil:2 equiv:2 inhaler leuk line litters lsat:2 mice oxford pump rats:2 "
@@ -81,6 +81,7 @@ def test_means_match_the_benchmark(classic, script, engine, tmp_path):
             inits=inits,
             engines=engine,
             monitor=monitor,
+            ess=ESS,
             max_seconds=BUDGET,
             seed=1,
             out=tmp_path,

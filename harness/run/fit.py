@@ -83,16 +83,19 @@ class _Search:
     seconds_left: float
     tries: list[records.Try] = field(default_factory=list)
     troubled: list[tuple[tuple[float, float], Settings]] = field(default_factory=list)
+    waiting: list[Settings] = field(default_factory=list)
+    careful: Settings | None = None  # joins those waiting once a try diverges
 
     def run(self) -> tuple[Fit, Program | None]:
-        entry, alternatives = self.entry, self.entry.engine.alternatives
-        changes = alternatives(self.task.model, entry.given) if alternatives else ()
-        choices = [{**entry.settings(), **change} for change in ({}, *changes)]
+        engine, model, given = self.entry.engine, self.task.model, self.entry.given
+        changes = engine.alternatives(model, given) if engine.alternatives else ()
+        self.waiting = [{**self.entry.settings(), **change} for change in ({}, *changes)]
+        careful = {**self.entry.settings(), **(engine.careful(model, given) if engine.careful else {})}
+        self.careful = None if careful in self.waiting else careful
         refused = None
-        for settings in choices:
-            result, attempt = self._attempt(
-                settings, partial(self._give_up, settings, settings is choices[-1])
-            )
+        while self.waiting:
+            settings = self.waiting.pop(0)
+            result, attempt = self._attempt(settings, partial(self._give_up, settings))
             record, program = result.record, attempt.program if attempt else None
             if result.diagnostics or not (self.troubled or record.status == "unsupported"):
                 return result, program
@@ -107,10 +110,13 @@ class _Search:
         result, attempt = self._attempt(min(self.troubled, key=itemgetter(0))[1], lambda health: None)
         return result, attempt.program if attempt else None
 
-    def _give_up(self, settings: Settings, last: bool, health: Health) -> str | None:
+    def _give_up(self, settings: Settings, health: Health) -> str | None:
         reason = trouble(health)
         badness = (health.divergent if health.divergent > MOST_DIVERGENT else 0.0, -health.ess_per_second)
-        if not reason or (last and all(badness <= other for other, _ in self.troubled)):
+        if badness[0] and self.careful:
+            self.waiting.append(self.careful)
+            self.careful = None
+        if not reason or (not self.waiting and all(badness <= other for other, _ in self.troubled)):
             return None
         self.troubled.append((badness, settings))
         return reason

@@ -79,6 +79,18 @@ def test_a_run_that_diverges_or_stalls_tries_the_next_settings(run, tmp_path):
     assert run(f"{entry}:form=a").record.tries == ()
 
 
+@pytest.mark.parametrize(("diverging", "rho", "tried"), [("ab", 0, "abc"), ("", 0.99, "ab")])
+def test_careful_settings_are_tried_last_and_only_after_divergences(run, tmp_path, diverging, rho, tried):
+    fields = (
+        'settings={"form": Setting("", "a")}, alternatives=lambda model, given: ({"form": "b"},),'
+        'careful=lambda model, given: {"form": "c"}'
+    )
+    each_round = f'divergent = scores.T > (1 if run.settings["form"] in "{diverging}" else 99)'
+    entry = write_plugin(tmp_path, "forms", before=f"rho = {rho}", each_round=each_round, fields=fields)
+    record = run(entry, ess=400).record
+    assert {one.settings["form"] for one in (*record.tries, record)} == set(tried)
+
+
 def test_when_all_settings_diverge_the_least_bad_is_run_to_the_end(run, tmp_path):
     each_round = 'divergent = scores.T > {"a": 1, "b": 2, "c": 0}[run.settings["form"]]'
     finished = run(write_plugin(tmp_path, "forms", each_round=each_round, fields=FORMS))
