@@ -36,12 +36,14 @@ class Levels:
     notes: tuple[str, ...] = ()
 
 
-def assess(model: Model, points: np.ndarray, *, integrate_out: Sequence[str] = (), seed: int = 0) -> Criteria:
+def assess(
+    model: Model, points: np.ndarray, *, integrate_out: Sequence[str] = (), seed: int = 0, threads: int = 1
+) -> Criteria:
     """`points` are `(chain, draw, model.size)`, or `(ensemble, draw, walker, model.size)`.
 
     With no `integrate_out`, here or in the spec, the model's structure says what the marginal focus removes.
     """
-    return measure_levels(find_levels(model, points, integrate_out, seed), points)
+    return measure_levels(find_levels(model, points, integrate_out, seed), points, threads)
 
 
 def check_integrate_out(model: Model, names: Sequence[str]) -> None:
@@ -102,12 +104,12 @@ def _with_marginal(levels: Levels, hierarchy: Hierarchy, points: np.ndarray, ask
     )
 
 
-def measure_levels(levels: Levels, points: np.ndarray) -> Criteria:
+def measure_levels(levels: Levels, points: np.ndarray, threads: int = 1) -> Criteria:
     foci: dict[str, Focus] = {}
     notes = list(levels.notes)
     for name, level in (("conditional", levels.conditional), ("marginal", levels.marginal)):
         try:
-            foci |= {name: measure(level, points)} if level else {}
+            foci |= {name: measure(level, points, threads)} if level else {}
         except NoCriteria as reason:
             notes.append(f"There are no {name} criteria: {reason}.")
     if conditional := foci.get("conditional"):

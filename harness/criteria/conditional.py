@@ -57,7 +57,7 @@ def with_plummer(focus: Focus, likelihood: Likelihood, points: np.ndarray, rng: 
         plummer.has_divergence(node.statement) for node in likelihood.nodes
     ):
         return focus
-    sample = take_sample(points, affordable_draws(likelihood.cells, 1))
+    sample = take_sample(points, affordable_draws(likelihood.cells, 1) // 2)
     half = len(sample) // 2
     divergences = np.zeros(half)
     for block in blocks(half, likelihood.cells // 4):

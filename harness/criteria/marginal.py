@@ -1,5 +1,6 @@
 """The likelihood with continuous effects integrated out, by the method that the model's structure allows."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -33,7 +34,7 @@ class _Integral:
     effects: Effects
     integrator: Integrator
     scale: np.ndarray
-    rng: np.random.Generator
+    seed: int
 
     def __call__(self, rule: Rule | None, points: np.ndarray, starts: np.ndarray | None = None) -> np.ndarray:
         """`(count, groups)` log integrals; with no rule, in closed form. `starts` are other points' effects."""
@@ -47,7 +48,9 @@ class _Integral:
                 if rule is None:
                     parts.append(self.integrator.exact(density, start, self.scale).T)
                 else:
-                    parts.append(self.integrator.by_rule(density, start, self.scale, rule, self.rng).T)
+                    # Keyed by the points, so that the order in which threads come changes nothing.
+                    rng = np.random.default_rng([self.seed, zlib.crc32(points[block].tobytes())])
+                    parts.append(self.integrator.by_rule(density, start, self.scale, rule, rng).T)
         return np.concatenate(parts)
 
     def cost(self, rule: Rule | None) -> float:
@@ -101,7 +104,7 @@ def integrated_level(
         starts = effects.given(trial)[1]
     spread = starts.std(axis=1, keepdims=True)
     integrator = Integrator(effects.reads, grouping.of_effect)
-    integral = _Integral(effects, integrator, np.where(spread > 0, spread, 1.0), rng)
+    integral = _Integral(effects, integrator, np.where(spread > 0, spread, 1.0), int(rng.integers(2**32)))
     is_exact = not base.integrated and hierarchy.is_normal(variables)
     rule, error = (None, 0.0) if is_exact else _choose_rule(integral, trial, starts)
     if integral.cost(rule) > _MOST_COST:

@@ -4,17 +4,21 @@ Each Monte Carlo error is the batch-means error of the figure's first-order expa
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from harness.criteria.psis import reliable_below, smoothed_weights
+from harness.criteria.psis import reliable_below, smooth
 from harness.criteria.records import Focus, Pointwise
 from harness.criteria.sample import Sample
 
 LogLikelihood = Callable[[np.ndarray], np.ndarray]  # (count, model.size) -> (count, units)
 
 BLOCK_CELLS = 400_000  # of the arrays that are worked on at once, so that they stay in cache
+
+T = TypeVar("T")
 
 
 class NoCriteria(Exception):
@@ -23,7 +27,7 @@ class NoCriteria(Exception):
 
 @dataclass(frozen=True, eq=False)
 class _Matrix:
-    """The log likelihood of each unit in each draw, less that of the last draw, so single precision will do."""
+    """The log likelihood of each draw in each unit, less that of the last draw, so single precision will do."""
 
     centred: np.ndarray
     centre: np.ndarray
@@ -35,14 +39,24 @@ def blocks(count: int, width: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 
+def each_block(work: Callable[[slice], T], count: int, width: int, threads: int) -> Iterator[T]:
+    """The results in order. NumPy lets go of the interpreter for blocks this large, so threads pay."""
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, blocks(count, width))
+
+
 def score(
-    sample: Sample, log_likelihood: LogLikelihood, labels: Sequence[str], plug_in: LogLikelihood | None
+    sample: Sample,
+    log_likelihood: LogLikelihood,
+    labels: Sequence[str],
+    plug_in: LogLikelihood | None,
+    threads: int,
 ) -> Focus:
     """`plug_in` evaluates the likelihood at posterior means, and is None where they have no meaning."""
-    matrix = _evaluate(sample, log_likelihood)
+    matrix = _evaluate(sample, log_likelihood, threads)
     deviance = matrix.deviance
     squares = (deviance - deviance.mean()) ** 2
-    d_bar = -2 * (matrix.centre + matrix.centred.mean(axis=1, dtype=float))
+    d_bar = -2 * (matrix.centre + matrix.centred.mean(axis=0, dtype=float))
     mcse = {"d_bar": sample.error_of_mean(deviance), "p_v": sample.error_of_mean(squares / 2)}
 
     at_mean, batch_errors = _at_mean(sample, plug_in) if plug_in else (np.full(len(labels), np.nan), None)
@@ -54,7 +68,7 @@ def score(
         mcse["p_d"] = sample.error(batch_means - batch_errors)
         mcse["dic"] = sample.error(2 * batch_means - batch_errors)
 
-    each, series = _predictive(matrix)
+    each, series = _predictive(matrix, threads)
     totals = {name: float(each[name].sum()) for name in series}
     mcse |= {name: sample.error_of_mean(values) for name, values in series.items()}
     p_v = float(deviance.var(ddof=1) / 2)
@@ -80,17 +94,20 @@ def score(
     )
 
 
-def _evaluate(sample: Sample, log_likelihood: LogLikelihood) -> _Matrix:
+def _evaluate(sample: Sample, log_likelihood: LogLikelihood, threads: int) -> _Matrix:
     centre = log_likelihood(sample.points[-1:])[0]
-    centred = np.empty((len(centre), len(sample)), dtype=np.float32)
-    deviance = np.empty(len(sample))
-    for block in blocks(len(sample), len(centre) // 4):
+    centred = np.empty((len(sample), len(centre)), dtype=np.float32)
+
+    def deviances(block: slice) -> np.ndarray:
         values = log_likelihood(sample.points[block])
-        deviance[block] = -2 * values.sum(axis=1)
-        if not np.all(np.abs(deviance[block]) < 1e29) or not np.isfinite(centre).all():
+        deviance = -2 * values.sum(axis=1)
+        if not np.all(np.abs(deviance) < 1e29) or not np.isfinite(centre).all():
             raise NoCriteria("the likelihood is zero at some of the draws")
-        centred[:, block] = (values - centre).T
-    return _Matrix(centred, centre, deviance)
+        centred[block] = values - centre
+        return deviance
+
+    parts = each_block(deviances, len(sample), len(centre) // 4, threads)
+    return _Matrix(centred, centre, np.concatenate(list(parts)))
 
 
 def _at_mean(sample: Sample, log_likelihood: LogLikelihood) -> tuple[np.ndarray, np.ndarray | None]:
@@ -107,29 +124,23 @@ def _at_mean(sample: Sample, log_likelihood: LogLikelihood) -> tuple[np.ndarray,
     return deviances, np.where(np.abs(totals) < 1e29, totals - deviances.sum(), 0) / step
 
 
-def _predictive(matrix: _Matrix) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _predictive(matrix: _Matrix, threads: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """WAIC, LOO and their penalties for each unit, and each draw's first-order share in their totals."""
-    units, draws = matrix.centred.shape
+    draws, units = matrix.centred.shape
     lppd, p_waic, elpd, pareto_k = np.empty((4, units))
-    in_lppd, in_p_waic, in_elpd = np.zeros((3, draws))
-    for block in blocks(units, draws):
-        values = matrix.centred[block].astype(float)
+
+    def shares(block: slice) -> np.ndarray:
+        values = np.ascontiguousarray(matrix.centred[:, block].T)
         top = values.max(axis=1)
         likelihood = np.exp(values - top[:, None])
-        mean = likelihood.mean(axis=1)
+        mean = likelihood.mean(axis=1, dtype=float)
         lppd[block] = np.log(mean) + top
-        in_lppd += (1 / mean) @ likelihood
-
-        squares = (values - values.mean(axis=1, keepdims=True)) ** 2
+        squares = np.square(values - values.mean(axis=1, keepdims=True), dtype=float)
         p_waic[block] = squares.sum(axis=1) / (draws - 1)
-        in_p_waic += squares.sum(axis=0)
+        weights, pareto_k[block], elpd[block] = smooth(values)
+        return np.stack([(1 / mean) @ likelihood, squares.sum(axis=0), -draws * weights.sum(axis=0)])
 
-        weights, pareto_k[block] = smoothed_weights(-values)
-        with np.errstate(divide="ignore"):
-            logs = np.log(weights) + values
-        top = logs.max(axis=1)
-        elpd[block] = np.log(np.exp(logs - top[:, None]).sum(axis=1)) + top
-        in_elpd -= draws * weights.sum(axis=0)
+    in_lppd, in_p_waic, in_elpd = sum(each_block(shares, units, draws, threads), np.zeros((3, draws)))
     each = {
         "waic": -2 * (matrix.centre + lppd - p_waic),
         "p_waic": p_waic,

@@ -94,7 +94,13 @@ class Comparer:
 
     def _assess(self, points: np.ndarray) -> Criteria:
         try:
-            return assess(self.model, points, integrate_out=self.integrate_out, seed=self.options.seed)
+            return assess(
+                self.model,
+                points,
+                integrate_out=self.integrate_out,
+                seed=self.options.seed,
+                threads=self.options.core_count,
+            )
         except Exception as error:  # the draws are worth keeping without their criteria
             return Criteria(None, notes=(f"The criteria could not be worked out: {error!r}",))
 

@@ -9,7 +9,7 @@ from scipy import integrate, signal, special, stats
 
 from harness.criteria.assess import assess
 from harness.criteria.level import affordable_draws
-from harness.criteria.psis import smoothed_weights
+from harness.criteria.psis import smooth
 from harness.criteria.sample import take_sample
 from support.models import model_from
 from support.points import as_points
@@ -30,9 +30,12 @@ def close(focus, key, exact):
 def test_smoothed_weights_are_arviz_s(draws):
     log_ratios = np.random.default_rng(0).standard_t(5, (6, draws)) * np.linspace(0.1, 2, 6)[:, None]
     log_weights, shapes = array_stats.psislw(-log_ratios)
-    weights, ours = smoothed_weights(log_ratios)
-    np.testing.assert_allclose(ours, shapes, atol=1e-8)
-    np.testing.assert_allclose(weights, np.exp(log_weights), rtol=1e-7)
+    ours = smooth(-log_ratios)
+    np.testing.assert_allclose(ours.shape, shapes, atol=1e-4)  # the fit is in single precision
+    np.testing.assert_allclose(ours.weights, np.exp(log_weights), rtol=1e-3)
+    np.testing.assert_allclose(
+        ours.log_density, special.logsumexp(log_weights - log_ratios, axis=1), atol=1e-4
+    )
 
 
 def test_a_normal_mean_gives_the_exact_criteria():
