@@ -47,6 +47,24 @@ def diagnose(draws: Draws) -> Diagnostics:
     return Diagnostics(draws, *columns)
 
 
+def suspects(draws: Draws, count: int) -> tuple[str, ...]:
+    """The quantities that look slowest at a glance: by their steps, or by how far their half-chains are apart."""
+    signs = np.zeros((4, len(draws.labels)))
+    half = draws.length // 2
+    for block in blocks(len(draws.labels), draws.size):
+        with np.errstate(all="ignore"):
+            series = draws.series(block)[:, :, : 2 * half]
+            centred = (series - series.mean(axis=(1, 2, 3), keepdims=True)).astype(np.float32)
+            for row, own in ((0, centred), (2, np.abs(centred))):
+                halves = own.reshape(len(block), 2 * draws.chains, -1)
+                steps = np.square(np.diff(own, axis=2)).mean(axis=(1, 2, 3))
+                signs[row : row + 2, block] = [halves.mean(axis=2).var(axis=1), -steps] / own.var(
+                    axis=(1, 2, 3)
+                )
+    worst = np.argsort(-signs, axis=1)[:, :count]
+    return tuple(draws.labels[index] for index in np.unique(worst))
+
+
 def varies(series: np.ndarray) -> np.ndarray:
     """Which quantities, along the first axis, hold no NaN and differ by more than rounding error."""
     rows = series.reshape(len(series), -1)

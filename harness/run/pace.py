@@ -3,7 +3,7 @@
 import math
 
 from harness.compare.convergence import check_convergence
-from harness.compare.diagnostics import Diagnostics, diagnose
+from harness.compare.diagnostics import SHORTEST_CHAIN, Diagnostics, diagnose, suspects
 from harness.compare.records import Convergence
 from harness.run.kept import Kept
 from harness.run.options import Options
@@ -12,7 +12,7 @@ _FIRST_ROUND = (100, 1000)  # least and most draws of each chain before the firs
 _ROUND_VALUES = 8_000_000  # numbers that one round may hand over
 _GROWTH = (1.1, 8.0)  # least and most that a run grows between checks
 _MARGIN = 1.04  # aim a little past the target, since each check and each round has a cost
-_WATCHED = 16  # quantities that are checked first, of a model that has many
+_WATCHED, _MANY = 6, 64  # of many quantities, the worst few by each sign are checked first
 
 
 class Pace:
@@ -55,8 +55,9 @@ class Pace:
         return self._latest
 
     def _check(self, kept: Kept) -> Convergence:
-        if self._latest and len(self._latest.draws.labels) > 2 * _WATCHED:
-            watched = diagnose(kept.draws().select(self._latest.slowest(_WATCHED)))
+        if len((draws := kept.draws()).labels) > _MANY and draws.length >= SHORTEST_CHAIN:
+            known = self._latest.slowest(_WATCHED) if self._latest else ()
+            watched = diagnose(draws.select(list(dict.fromkeys([*known, *suspects(draws, _WATCHED)]))))
             convergence = check_convergence(watched, self._options.ess)
             if not convergence.enough:
                 return convergence
