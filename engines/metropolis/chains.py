@@ -159,6 +159,16 @@ class Chains:
         self.each(task, share // WIDTH)
         return out
 
+    def draws_of(self, trace: Trace) -> np.ndarray:
+        """As `(chain, draw, size)`."""
+        draws = np.empty((len(self.groups), WIDTH, *trace.draws.shape[1:-1]))
+
+        def task(group: Group) -> None:
+            draws[group.number] = np.moveaxis(trace.draws[group.number], -1, 0)
+
+        self.each(task, trace.draws.shape[1] // 4)
+        return draws.reshape(self.count, *draws.shape[2:])
+
     def gradients(self, points: np.ndarray) -> np.ndarray:
         """With zero in place of whatever is not finite."""
         gradients = self.read(points, np.arange(self.size, 2 * self.size), GRADIENT)

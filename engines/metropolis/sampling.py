@@ -80,7 +80,7 @@ def _round(chains: Chains, tuned: Tuner, length: int, run: Run) -> None:
             trace = chains.run(tuned.moves, made, tuned.thin)
             if tuned.standardiser:
                 tuned.standardiser.restore(trace)
-            draws = by_chain(trace.draws)
+            draws = chains.draws_of(trace)
             chunk = CYCLE * math.ceil(_CHUNK_SECONDS * made / CYCLE / (time.perf_counter() - started))
         run.keep(draws, by_chain(trace.log[:, :, DIVERGENT]) > 0)
         length = length - made if run.seconds_left() > 0 else 0

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..targets.numba.load import Compiled
-from .chains import Chains, Move, by_chain
+from .chains import Chains, Move
 from .climb import climb, curvature_metric
 from .exchange import Exchange, pairs_among
 from .gibbs import MOST_VALUES, Gibbs
@@ -75,7 +75,7 @@ class Tuner:
         """Run the chains and learn from them. True if they agree, and nothing had to change much."""
         chains, model = self._chains, self._model
         trace = chains.run(self.moves, length, spacing, tuning=spacing == 1)
-        draws = by_chain(trace.draws)
+        draws = chains.draws_of(trace)
         late = draws[:, length // 4 :]
         lost = far_behind(chains, model)
         if number > 1 and length >= 32 and self._mixing.apart > 2 * _AGREEMENT:
@@ -85,7 +85,7 @@ class Tuner:
             late, self.restarted = late[~lost], self.restarted + int(lost.sum())
         if spacing > 1:  # a trajectory is judged by single jumps
             trace = chains.run(self.moves, _SHORT_TRACE, tuning=True)
-            draws = by_chain(trace.draws)
+            draws = chains.draws_of(trace)
         if self._metric.scales.any():
             self._fit(late, 128 + 8 * chains.size + 64 * number)
         steady = [move.tune(trace, draws, self._metric) for move in self.moves]
