@@ -85,6 +85,7 @@ FUNCTIONS: Mapping[str, Function] = {
     "logit": _unary(special.logit, "log(x) - log1p(-x)"),
     "ilogit": _unary(special.expit, "1 / (1 + exp(-x))"),
     "softplus": _unary(own.softplus, "max(x, 0) + log1p(exp(-abs(x)))"),  # log(1 + exp(x))
+    "logaddexp": Function(np.logaddexp, Formula("a b", "max(a, b) + log1p(exp(-abs(a - b)))")),
     "phi": Function(special.ndtr),
     "log_phi": _unary(special.log_ndtr, "log(phi(x))"),
     "probit": Function(special.ndtri),

@@ -4,11 +4,27 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
+from harness.analysis.rows import instances, is_box
 from harness.catalog.simplify import simplify
-from harness.ir.expr import ONE, Call, Expr, Loop, Number, Read, call, counters, names, rewrite, walk
+from harness.ir.expr import (
+    ONE,
+    Array,
+    Call,
+    Expr,
+    Loop,
+    Number,
+    Read,
+    call,
+    counters,
+    element,
+    names,
+    rewrite,
+    walk,
+)
 from harness.ir.plan import Parameter, Plan
 from harness.ir.statements import Assign, Draw, Scan, Statement, Step, expressions, map_inputs, unnest
 from harness.lowering.loops import assigned, settle, varies, without_unused
@@ -22,6 +38,7 @@ from .variables import Variables, is_whole
 from .vectors import Vectors
 
 _WIDTH = 100
+_FEW_STATES = 4
 _CONSTRAINED = {"simplex": "simplex", "positive_definite": "cov_matrix", "sum_to_zero": "sum_to_zero_vector"}
 
 
@@ -81,7 +98,21 @@ def _settled(statement: Statement, outer: tuple[Loop, ...], plan: Plan) -> State
                     return simplify(call("exp", call("*", power, call("log", base))))
         return node
 
-    return map_inputs(statement, lambda expr: rewrite(settle(expr, loops, plan.constants), exponential))
+    def change(expr: Expr) -> Expr:
+        unrolled = rewrite(expr, partial(_unrolled, plan=plan))
+        return rewrite(settle(unrolled, loops, plan.constants), exponential)
+
+    return map_inputs(statement, change)
+
+
+def _unrolled(expr: Expr, plan: Plan) -> Expr:
+    """A sum over a few states as pairs, which vectorise over rows. Stan's short vectors cost ten times as much."""
+    match expr:
+        case Call("logsumexp", (Array((axis,)) as array,)) if is_box(array.axes):
+            states = range(1, instances([axis], plan.constants).rows + 1)
+            if 0 < len(states) <= _FEW_STATES:
+                return reduce(partial(call, "logaddexp"), (element(array, Number(float(k))) for k in states))
+    return expr
 
 
 def _counts(steps: Sequence[Step], plan: Plan) -> set[str]:

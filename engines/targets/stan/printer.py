@@ -17,7 +17,6 @@ from harness.ir.expr import (
     Read,
     call,
     counters,
-    element,
     length,
     position,
     walk,
@@ -93,8 +92,6 @@ class StanPrinter(Scalars):
         array = expr.arguments[0]
         assert isinstance(array, Array)
         if expr.function == "logsumexp":
-            if [length(axis) for axis in array.axes] == [Number(2.0)]:
-                return spell("log_sum_exp", *(self.code(element(array, Number(k))) for k in (1.0, 2.0)))
             return Printer.call(self, expr)
         code = None
         if is_box(array.axes) or isinstance(array.body, Read):

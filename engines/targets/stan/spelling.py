@@ -17,6 +17,7 @@ ELEMENTWISE: Mapping[str, Spelling] = {
     "max": "fmax",
     "ilogit": "inv_logit",
     "softplus": "log1p_exp",
+    "logaddexp": "log_sum_exp",
     "phi": "Phi",
     "probit": "inv_Phi",
     "log_bessel_i": "log_modified_bessel_first_kind",

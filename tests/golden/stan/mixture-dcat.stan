@@ -14,7 +14,6 @@ functions {
 data {
   int conc_size;
   int kind_groups;
-  int kind_digits;
   vector[conc_size] conc;
   vector[kind_groups] wing;
 }
@@ -32,15 +31,10 @@ model {
   gap ~ gamma(8, 2);
   centre[2] = centre[1] + gap;
   tau ~ gamma(2, 2);
-  vector[kind_digits] ifelse_share;
-  real term_share = sum(share) > 0;
-  for (digit in 1:kind_digits) {
-    ifelse_share[digit] = term_share != 0 ? safe_log(share[digit]) - log(sum(share)) : -1e+30;
-  }
-  real term_tau = 0.5 * log(tau) - 0.9189385332046727;
-  for (group in 1:kind_groups) {
-    target += log_sum_exp(ifelse_share + (term_tau - 0.5 * tau * square(wing[group] - centre)));
-  }
+  target += sum(log_sum_exp((sum(share) > 0 ? safe_log(share[1]) - log(sum(share)) : -1e+30) + (0.5
+      * log(tau) - 0.9189385332046727 - 0.5 * tau * square(wing - centre[1])), (sum(share) > 0 ?
+      safe_log(share[2]) - log(sum(share)) : -1e+30) + (0.5 * log(tau) - 0.9189385332046727 - 0.5 *
+      tau * square(wing - centre[2]))));
 }
 generated quantities {
   real sigma = inv_sqrt(tau);
