@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from harness.analysis.accesses import target_elements
-from harness.analysis.rows import instances
+from harness.analysis.rows import instances, is_box
 from harness.catalog.distributions import DISTRIBUTIONS
 from harness.catalog.formula import IMPOSSIBLE, fill
 from harness.catalog.simplify import simplify
 from harness.errors import Unsupported
-from harness.ir.expr import ONE, ZERO, Array, Counter, Expr, Loop, Number, Read, call, names, walk
+from harness.ir.expr import ONE, ZERO, Array, Counter, Expr, Loop, Number, Read, call, names, reads, walk
 from harness.ir.statements import (
     Assign,
     Bounds,
@@ -33,7 +33,7 @@ from harness.lowering.declarative.branches import shield_branches
 from harness.lowering.declarative.language import Form, Language
 from harness.lowering.declarative.nodes import Nodes, Written
 from harness.lowering.declarative.normals import split_normal
-from harness.lowering.loops import settle, split_guards, terms_of
+from harness.lowering.loops import push_sum, settle, split_guards, terms_of, varies
 from harness.passes.expand import all_of, log_density, log_probability
 
 # A normal of this precision, or a geometric of this probability, is flat to the last bit for |x| < 1e20.
@@ -143,6 +143,10 @@ class Densities:
             yield self._observe(f"{name}_dummy", loops, 0, "dloglik", rest)
             return
         ceiling = _CEILING_OF_A_ROW if loops else _CEILING_OF_A_WHOLE
+        if loops and is_box(loops) and self._is_data(*(read for read in reads(rest) if varies(read, loops))):
+            # Every update would visit every row, so one node for them all is quicker.
+            rows = instances(loops, self.nodes.symbols.constants).rows
+            loops, rest, ceiling = (), push_sum(loops, rest), max(rows * ceiling, _CEILING_OF_A_WHOLE)
         self._note(
             f"{self.language.name} cannot state the density of {name} directly, so it enters by the zeros trick "
             f"with the constant {ceiling:,.0f}, which the criteria leave out."

@@ -2,9 +2,10 @@ code <- nimbleCode({
   for (i in 1:N) {
     z[i] <- (pow(y[i], lda) - 1) / lda
     y_residual[i] ~ dnorm(z[i] - (beta0 + beta1 * x[i]), var = s2)
-    y_cost[i] <- 10000 - (-0.9189385332046727 + (lda - 1) * log(y[i]))
-    y_zero[i] ~ dpois(y_cost[i])
+    term[i] <- log(y[i])
   }
+  y_cost <- 10000000 - (N * -0.9189385332046727 + (lda - 1) * sum(term[1:N]))
+  y_zero ~ dpois(y_cost)
   beta0 ~ dflat()
   beta1 ~ dflat()
   s2 ~ dgamma(3, 0.5)
