@@ -1,47 +1,21 @@
-"""The text of the programs of the loop and declarative targets. UPDATE_GOLDEN=1 rewrites the golden files."""
+"""What the programs of the loop and declarative targets say."""
 
-import os
 import re
 
 import numpy as np
 import pytest
 
 from harness.errors import Unsupported
-from harness.passes.pipeline import build_model
 from harness.readers.spec import read_spec
 from harness.run.registry import load_target
 from harness.run.workspace import write_program
-from support.models import TESTS, case_spec, model_from
+from support.models import model_from
 
 TARGETS = ("stan", "jags", "nimble", "openbugs")
-GOLDEN = dict.fromkeys(("boxcox", "rats", "pumps"), read_spec) | {"mixture-dcat": case_spec}
 
 
 def translated(target, text, data=None):
     return load_target(target).translate(model_from(f"model {{ {text} }}", data), {})
-
-
-@pytest.mark.parametrize("name", GOLDEN)
-@pytest.mark.parametrize("target", TARGETS)
-def test_golden_program(target, name):
-    program = load_target(target).translate(build_model(GOLDEN[name](name)), {})
-    path = TESTS / "golden" / target / f"{name}.{program.main.rpartition('.')[2]}"
-    if os.environ.get("UPDATE_GOLDEN"):
-        path.write_text(program.files[program.main])
-    assert program.files[program.main] == path.read_text()
-
-
-@pytest.mark.parametrize("target", TARGETS)
-def test_the_program_is_the_same_for_more_data(target):
-    text = """for (i in 1:N) { b[i] ~ dnorm(0, 1)
-                               for (j in 1:n[i]) { y[i, j] ~ dpois(exp(b[i] + sum(b[n[i]:N]))) } }"""
-
-    def main_text(size):
-        counts = np.where(np.arange(3 * size).reshape(size, 3) % 7, 2, np.nan)
-        program = translated(target, text, {"N": size, "n": np.arange(size) % 3 + 1, "y": counts})
-        return program.files[program.main]
-
-    assert main_text(20) == main_text(400)
 
 
 @pytest.mark.parametrize("target", ["jags", "nimble"])

@@ -20,19 +20,25 @@ PIECES = [
     *(".Dim=", "model", "data", "var", "END", "NULL"),
     *("for (i in ", "function() {", "jags(", "x[,1]", "diag(", "seq(", "cbind(", "/*", "TRUE", "pnorm("),
 ]
+SAS = [*TESTS.glob("cases/*/model.sas"), *sorted(bundled_path("boxcox").parent.rglob("*.sas"))]
+SAS_PIECES = [*"()[]{};=~.,:-*&%'$/@|0", "1e999", "99999999999", "/*", "%let m = ", "&m", "_n_", "x1-x9"]
+SAS_PIECES += [
+    f" {word} " for word in ["if", "then", "else", "do", "end", "to", "array", "parms", "prior", "random", "model", "mvn", "set"]
+]
+ORIGINALS = {"model": MODELS, "sas": SAS, "data": DATA, "spec": SPECS}
 TAILS = [
     "\nData\nlist(n = 2, M = structure(.Data = c(1, 2), .Dim = c(1, 2)))\ny[] x[,1]\n1 2\nEND",
     "\ny <- rep(1:2, each = 2)\nd <- list(y = y, n = length(y), M = matrix(y, 2))\njags(data = d)",
 ]
 
 
-def damage(text, rng):
+def damage(text, rng, pieces):
     for _ in range(rng.choice((1, 1, 2, 6))):
         start = rng.randrange(len(text) + 1)
         copied = text[(source := rng.randrange(len(text) + 1)) : source + rng.randrange(30)]
         text = (
             text[:start]
-            + rng.choice(("", rng.choice(PIECES), copied))
+            + rng.choice(("", rng.choice(pieces), copied))
             + text[start + rng.choice((0, 1, 9)) :]
         )
     return text
@@ -40,12 +46,12 @@ def damage(text, rng):
 
 def is_read(kind, seed, folder):
     rng = random.Random(seed)
-    original = rng.choice({"model": MODELS, "data": DATA, "spec": SPECS}[kind])
+    original = rng.choice(ORIGINALS[kind])
     text = original.read_text(encoding="utf-8")
     if kind == "model" and rng.random() < 0.4:
         text += TAILS[original.suffix == ".R"]
     path = folder / original.name
-    path.write_text(damage(text, rng), encoding="utf-8")
+    path.write_text(damage(text, rng, SAS_PIECES if kind == "sas" else PIECES), encoding="utf-8")
     try:
         read_spec(*(("x ~ dexp(n)", path) if kind == "data" else (path,)))
     except InputError as error:
@@ -54,13 +60,13 @@ def is_read(kind, seed, folder):
     return True
 
 
-@pytest.mark.parametrize("kind", ["model", "data", "spec"])
+@pytest.mark.parametrize("kind", ORIGINALS)
 def test_damaged_files(kind, tmp_path):
     assert {is_read(kind, seed, tmp_path) for seed in range(150)} == {True, False}
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("kind", ["model", "data", "spec"])
+@pytest.mark.parametrize("kind", ORIGINALS)
 def test_damaged_files_for_ten_minutes(kind, tmp_path):
     end, outcomes = time.process_time() + 600, set()
     for seed in count():

@@ -80,7 +80,7 @@ def test_a_run_that_diverges_or_stalls_tries_the_next_settings(run, tmp_path):
 
 
 @pytest.mark.parametrize(("diverging", "rho", "tried"), [("ab", 0, "abc"), ("", 0.99, "ab")])
-def test_careful_settings_are_tried_last_and_only_after_divergences(run, tmp_path, diverging, rho, tried):
+def test_careful_settings_are_tried_only_after_divergences(run, tmp_path, diverging, rho, tried):
     fields = (
         'settings={"form": Setting("", "a")}, alternatives=lambda model, given: ({"form": "b"},),'
         'careful=lambda model, given: {"form": "c"}'

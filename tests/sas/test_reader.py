@@ -1,6 +1,5 @@
 """PROC MCMC programs, checked through the reference interpreter against SciPy."""
 
-import random
 import re
 from pathlib import Path
 
@@ -304,31 +303,3 @@ def test_what_is_not_read_is_refused_with_its_line(statement, cause):
     with pytest.raises(InputError, match=re.escape(cause)) as refusal:
         read(f"parms a; prior a ~ general(0); model general(0);\n{statement}")
     assert refusal.value.span.text == statement
-
-
-def test_damaged_programs_are_read_or_refused():
-    rng = random.Random(1)
-    pieces = re.findall(r"\w+|\s+|.", CASE)
-    extras = [
-        *"()[]{};=~.,:-*&%'$/",
-        "if",
-        "then",
-        "do",
-        "end",
-        "array",
-        "parms",
-        "prior",
-        "mvn",
-        "1e999",
-        "0",
-    ]
-    refused = 0
-    for _ in range(400):
-        damaged = list(pieces)
-        for _ in range(rng.randint(1, 3)):
-            damaged[rng.randrange(len(damaged))] = rng.choice(["", rng.choice(extras), rng.choice(pieces)])
-        try:
-            parse_sas(Text("model.sas", "".join(damaged)), Data())
-        except InputError:
-            refused += 1
-    assert 100 < refused < 400
