@@ -137,8 +137,8 @@ class Engine:
 
     Without `version`, that of the first module in `requires` is shown. `alternatives` lists, in order, the
     changes of settings to try for a model when a run diverges or stalls; it gets the settings that the
-    user gave, which it must leave alone. `careful` gives one more change, for when those have failed and some
-    of them diverged.
+    user gave, which it must leave alone. `careful` gives one more change, which is tried after the first of
+    those if a run has diverged.
     """
 
     name: str

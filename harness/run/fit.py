@@ -84,7 +84,7 @@ class _Search:
     tries: list[records.Try] = field(default_factory=list)
     troubled: list[tuple[tuple[float, float], Settings]] = field(default_factory=list)
     waiting: list[Settings] = field(default_factory=list)
-    careful: Settings | None = None  # joins those waiting once a try diverges
+    careful: Settings | None = None  # comes after the first alternative, once a try has diverged
 
     def run(self) -> tuple[Fit, Program | None]:
         engine, model, given = self.entry.engine, self.task.model, self.entry.given
@@ -114,7 +114,7 @@ class _Search:
         reason = trouble(health)
         badness = (health.divergent if health.divergent > MOST_DIVERGENT else 0.0, -health.ess_per_second)
         if badness[0] and self.careful:
-            self.waiting.append(self.careful)
+            self.waiting.insert(0 if self.tries else 1, self.careful)
             self.careful = None
         if not reason or (not self.waiting and all(badness <= other for other, _ in self.troubled)):
             return None
