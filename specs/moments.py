@@ -14,9 +14,9 @@ from harness.readers.bundled import bundled_names, bundled_path
 from harness.readers.spec import read_spec
 
 OURS = "metropolis"
-OTHERS = ("jags", "stan")  # the second is tried where the first refuses the model or mixes too slowly
+OTHERS = ("numpyro", "jags", "stan")  # each is tried where those before it refuse the model or mix too slowly
 ESS = 10_000
-SECONDS = 120
+SECONDS = 90
 ELEMENTS = 4  # stored of each array
 
 
