@@ -5,6 +5,8 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from harness.bench.portable import Portable
 from harness.bench.records import Cell
 from harness.bench.truth import error_curve, misses, true_tables
@@ -66,7 +68,11 @@ def run_cell(job: CellJob) -> Made:
 def _run(job: CellJob, cell: Cell, folder: Path, variables: dict[str, str]) -> Cell:
     model = build_model(replace(job.spec, reference=true_tables(job.spec)))
     comparer = Comparer(model, Monitor(model), job.options, folder)
-    with job.portable.unpacked() as entry, claim_cores(job.options.core_count, wait=True) as cores:
+    with (
+        job.portable.unpacked() as entry,
+        claim_cores(job.options.core_count, wait=True) as cores,
+        threadpool_limits(1),
+    ):
         task = Task(model, comparer.monitor, job.options, folder, cores, variables=variables)
         finished = fit(task, entry, job.repeat)
         # Only the first repeat gets a report, so only it needs the criteria.

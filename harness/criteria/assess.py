@@ -113,7 +113,7 @@ def measure_levels(levels: Levels, points: np.ndarray, threads: int = 1) -> Crit
         except NoCriteria as reason:
             notes.append(f"There are no {name} criteria: {reason}.")
     if conditional := foci.get("conditional"):
-        conditional = with_plummer(conditional, levels.likelihood, points, levels.rng)
+        conditional = with_plummer(conditional, levels.likelihood, points, levels.rng, threads)
         if levels.conditional and np.array_equal(
             levels.conditional.unit_of, np.arange(levels.likelihood.size)
         ):

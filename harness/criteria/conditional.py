@@ -10,7 +10,7 @@ from harness.criteria.groups import Hierarchy
 from harness.criteria.level import Level, affordable_draws
 from harness.criteria.records import Focus, NodeShare
 from harness.criteria.sample import take_sample
-from harness.criteria.score import blocks
+from harness.criteria.score import each_block
 from harness.evaluate.likelihood import Likelihood
 from harness.ir.statements import Draw
 
@@ -50,7 +50,9 @@ def with_nodes(focus: Focus, likelihood: Likelihood) -> Focus:
     return replace(focus, nodes=tuple(shares))
 
 
-def with_plummer(focus: Focus, likelihood: Likelihood, points: np.ndarray, rng: np.random.Generator) -> Focus:
+def with_plummer(
+    focus: Focus, likelihood: Likelihood, points: np.ndarray, rng: np.random.Generator, threads: int
+) -> Focus:
     """Each draw is paired with the one half the sample away, which is in another chain if there are several."""
     draws = [node.statement for node in likelihood.nodes if isinstance(node.statement, Draw)]
     if likelihood.model.offsets or not all(
@@ -59,16 +61,21 @@ def with_plummer(focus: Focus, likelihood: Likelihood, points: np.ndarray, rng: 
         return focus
     sample = take_sample(points, affordable_draws(likelihood.cells, 1) // 2)
     half = len(sample) // 2
-    divergences = np.zeros(half)
-    for block in blocks(half, likelihood.cells // 4):
+    seed = int(rng.integers(2**32))
+
+    def of_pairs(block: slice) -> np.ndarray:
         states = [
             likelihood.state(part[block]) for part in (sample.points[:half], sample.points[half : 2 * half])
         ]
+        total, own = np.zeros(states[0].points), np.random.default_rng([seed, block.start])
         for draw in draws:
             scope = likelihood.machine.scope(draw)
             a, b = ([np.atleast_2d(state.value(x, scope)) for x in draw.arguments] for state in states)
             with np.errstate(all="ignore"):
-                divergences[block] += plummer.divergence(draw.distribution, a, b, scope.rows, rng)
+                total += plummer.divergence(draw.distribution, a, b, scope.rows, own)
+        return total
+
+    divergences = np.concatenate(list(each_block(of_pairs, half, likelihood.cells // 4, threads)))
     if not np.all(np.abs(divergences) < 1e20):
         return focus
     pairs = replace(sample, points=sample.points[:half], starts=sample.starts[sample.starts < half])

@@ -3,10 +3,10 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from harness.compare import records
 from harness.compare.agreement import judge
@@ -45,7 +45,8 @@ class Comparer:
     diagnostics: dict[str, Diagnostics] = field(default_factory=dict)
 
     def run(self, entries: Sequence[Entry]) -> None:
-        with progress() as show, claim_cores(self.options.core_count) as cores:
+        # Idle BLAS threads spin for a while after each call, on the cores where engines are being timed.
+        with progress() as show, claim_cores(self.options.core_count) as cores, threadpool_limits(1):
             task = Task(self.model, self.monitor, self.options, self.folder, cores, show)
             for entry in entries:
                 self.finish(entry.text, self._fit(task, entry), show)
@@ -59,10 +60,7 @@ class Comparer:
             criteria = self._assess(finished.points)
             record = replace(record, criteria=criteria.to_json())
             if columns := criteria.contributions():
-                rows = chain(
-                    [list(columns)], zip(*(column.tolist() for column in columns.values()), strict=True)
-                )
-                store.write_csv(self.folder / store.entry_folder(name) / "contributions.csv", rows)
+                store.write_columns(self.folder / store.entry_folder(name) / "contributions.csv", columns)
         self.add(name, record, finished.diagnostics)
 
     def add(self, name: str, record: records.Entry, diagnostics: Diagnostics | None) -> None:

@@ -2,13 +2,13 @@
 
 import csv
 import hashlib
-import io
 import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -69,13 +69,29 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@\t\r") else cell for cell in row]
-        for row in rows
+    _write_rows(path, ([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows))
+
+
+def write_columns(path: Path, columns: Mapping[str, np.ndarray]) -> None:
+    """A long table, of text and of numbers to eight decimals."""
+    cells = (
+        map(_as_text, column) if column.dtype == object else map(float, column.round(8))
+        for column in columns.values()
     )
-    write_text(path, text.getvalue())
+    _write_rows(path, chain([list(columns)], zip(*cells, strict=True)))
+
+
+def _as_text(cell: str) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def _write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with (
+        _replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def save_result(folder: Path, result: Result) -> None:

@@ -22,9 +22,8 @@ PIECES = [
 ]
 SAS = [*TESTS.glob("cases/*/model.sas"), *sorted(bundled_path("boxcox").parent.rglob("*.sas"))]
 SAS_PIECES = [*"()[]{};=~.,:-*&%'$/@|0", "1e999", "99999999999", "/*", "%let m = ", "&m", "_n_", "x1-x9"]
-SAS_PIECES += [
-    f" {word} " for word in ["if", "then", "else", "do", "end", "to", "array", "parms", "prior", "random", "model", "mvn", "set"]
-]
+SAS_PIECES += [" if ", " then ", " else ", " do ", " end ", " to ", " array ", " set ", " mvn "]
+SAS_PIECES += [" parms ", " prior ", " random ", " model "]
 ORIGINALS = {"model": MODELS, "sas": SAS, "data": DATA, "spec": SPECS}
 TAILS = [
     "\nData\nlist(n = 2, M = structure(.Data = c(1, 2), .Dim = c(1, 2)))\ny[] x[,1]\n1 2\nEND",
