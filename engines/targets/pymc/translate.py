@@ -62,7 +62,7 @@ class _Printer(PythonPrinter):
         "and": "pt.and_",
         "or": "pt.or_",
         "not": "pt.invert",
-        "index": 'pt.cast(pt.round({0}), "int64")',
+        "index": 'pt.cast(pt.round(pt.cast({0}, "float64")), "int64")',
         "lgamma": "pt.gammaln",
         "logit": "pm.math.logit",
         "ilogit": "pt.sigmoid",
