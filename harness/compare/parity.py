@@ -17,6 +17,7 @@ from harness.ir.plan import Plan
 _ABSOLUTE = 1e-6
 _RELATIVE = 1e-11  # of a log density that is the sum of up to millions of terms
 _NEGLECTED = 1e-9
+_LAST_DIGIT = np.log(np.finfo(float).eps)
 _ROUNDINGS = 30  # times the reference's own measured rounding error
 
 
@@ -102,7 +103,10 @@ def check_parity(
 def _judge(
     standard: Standard, expected: Values, actual: np.ndarray, slack: np.ndarray, reference: str
 ) -> Parity:
-    known = np.isfinite(expected.rounding)
+    # Where a probability has rounded to one, an engine with better arithmetic still finds a minute density.
+    is_excluded = np.array([probe.kind == "excluded" for probe in standard.probes])
+    is_minute = np.isfinite(actual) & (actual < actual.max() + _LAST_DIGIT)
+    known = np.isfinite(expected.rounding) & ~(is_excluded & is_minute)
     possible = np.isfinite(expected.log_density)
     count = int(known.sum())
     disputed = np.flatnonzero(known & (possible != np.isfinite(actual)))

@@ -30,9 +30,12 @@ _SCALES = np.append(0, np.geomspace(0.02, 100, 14))  # of the steps tried, on th
 
 @dataclass(frozen=True)
 class Probe:
-    """A point of the model. Unless it is typical, it differs from the first probe in `variable` alone."""
+    """A point of the model. Unless it is typical, it differs from the first probe in `variable` alone.
 
-    kind: Literal["typical", "tail", "outside"]
+    It is `outside` the prior's support, or `excluded` by another node's.
+    """
+
+    kind: Literal["typical", "tail", "outside", "excluded"]
     point: np.ndarray
     variable: str | None = None
 
@@ -62,7 +65,7 @@ def choose_probes(model: Model, reference: Reference, evaluator: Evaluated, seed
     return [
         *(Probe("typical", point) for point in typical),
         *(Probe("tail", typical[0] + ray.tail * ray.direction, ray.variable) for ray in rays if ray.tail),
-        *(Probe("outside", typical[0] + r.outside * r.direction, r.variable) for r in rays if r.outside),
+        *(Probe(r.beyond, typical[0] + r.outside * r.direction, r.variable) for r in rays if r.outside),
     ]
 
 
@@ -94,6 +97,7 @@ class _Ray:
     direction: np.ndarray
     tail: float = 0.0
     outside: float = 0.0
+    beyond: Literal["outside", "excluded"] = "outside"
 
 
 def _follow(rays: list[_Ray], origin: np.ndarray, reference: Reference, evaluator: Evaluated) -> None:
@@ -114,7 +118,7 @@ def _follow(rays: list[_Ray], origin: np.ndarray, reference: Reference, evaluato
                 # A probability that rounds to one looks like the end of a support, so ask a second opinion.
                 close = ray.tail == previous or reference is evaluator
                 if close and evaluator.density(points[k : k + 1]).total[0] == -np.inf:
-                    ray.outside = step
+                    ray.outside, ray.beyond = step, "excluded"
                 elif reference is not evaluator:
                     going.append(ray)
             elif prior_fall < _FURTHEST or not previous:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness.compare import reference
-from harness.compare.parity import check_parity
+from harness.compare.parity import check_parity, standard_of
 from harness.evaluate.density import log_density
 from harness.passes.pipeline import build_plan
 from harness.run.registry import environment_of, load_target, parse_entry
@@ -166,3 +166,15 @@ def test_a_model_too_large_to_unroll_is_held_to_the_evaluator(monkeypatch):
         "the NumPy evaluator (the model is too large to unroll)",
     )
     assert parity_of(plan, lambda values, points: values + 1e-3 * points[:, 0]).status == "fail"
+
+
+def test_an_engine_may_keep_a_density_where_the_reference_rounds_a_probability_to_one():
+    model = model_from("model { b ~ dnorm(0, 0.1)\n cloglog(p) <- 3 * b\n r ~ dbin(p, 2) }", {"r": 1})
+
+    def exact(points):
+        hazard = np.exp(3 * points[:, 0])
+        return np.log(-np.expm1(-hazard)) - hazard - 0.05 * points[:, 0] ** 2
+
+    seeds = [s for s in range(12) if any(probe.kind == "excluded" for probe in standard_of(model, s).probes)]
+    assert seeds
+    assert {check_parity(build_plan(model), exact, seed).status for seed in seeds} == {"pass"}
