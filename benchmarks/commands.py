@@ -1,0 +1,139 @@
+"""The time and memory of every command, and of its Python call, on small and large simulated inputs.
+
+    python benchmarks/commands.py [WORD...]
+
+With words, only the rows whose titles hold one of them are run. Each command runs as a process of its own, on a model
+that the compile cache has not seen. Its Python call follows, with that cache and in a process that has made other
+calls. The harness's share is whatever time the engines did not book as compiling, warm-up or sampling.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import chdir
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+import harness
+
+FOUR = "metropolis,pymc,stan,jags"
+MODEL = """model {
+  for (i in 1:length(y)) { y[i] ~ dnorm(level[group[i]] + SLOPE, pow(noise, -2)) }
+  for (j in 1:max(group)) { level[j] ~ dnorm(centre, pow(spread, -2)) }
+  slope ~ dnorm(0, 0.01)
+  centre ~ dnorm(0, 0.01)
+  noise ~ dunif(0, 10)
+  spread ~ dunif(0, 10)
+}
+"""
+SIZES = {
+    "small": (200, 10),
+    "100k": (10**5, 10),
+    "1m": (10**6, 10),
+    "1k": (5000, 1000),
+    "10k": (50_000, 10_000),
+}
+
+
+class Case(NamedTuple):
+    title: str
+    command: str
+    arguments: tuple[Any, ...]
+    options: dict[str, Any]
+
+
+def write_inputs() -> None:
+    Path("trend.bug").write_text(MODEL.replace("SLOPE", "slope * x[i]"))
+    Path("curve.bug").write_text(MODEL.replace("SLOPE", "slope * x[i] * x[i]"))
+    rng = np.random.default_rng(0)
+    for name, (rows, groups) in SIZES.items():
+        group, x = np.arange(rows) % groups, rng.normal(size=rows)
+        y = rng.normal(rng.normal(3, 1, groups)[group] + 0.5 * x)
+        pd.DataFrame({"group": group + 1, "x": x, "y": y}).round(4).to_csv(f"{name}.csv", index=False)
+
+
+def cases() -> Iterator[Case]:
+    def on(size: str, command: str, *arguments: Any, detail: str = "", **options: Any) -> Case:
+        title = "`{}`{}, {:,} rows in {:,} groups".format(command, detail, *SIZES[size])
+        return Case(title, command, arguments or ("trend.bug",), {"data": f"{size}.csv", **options})
+
+    for size in ("small", "100k", "1m"):
+        yield on(size, "check")
+        yield on(size, "translate", to="stan")
+    for size in SIZES:
+        yield (compare := on(size, "compare", engines="metropolis"))
+        if size in ("small", "10k"):
+            stored = folder_of(compare)
+            yield Case("`report` of that run", "report", (stored,), {})
+            files = (f"{stored}/metropolis/draws.nc", f"{stored}-call/metropolis/draws.nc")
+            yield Case("`compare-draws` of two such runs", "compare-draws", files, {})
+    for size in ("small", "1k"):
+        yield on(size, "compare", detail=" on four engines", engines=FOUR)
+        yield on(size, "select", ["trend.bug", "curve.bug"], engines="metropolis")
+        yield on(size, "audit", "trend.bug", ["curve.bug"])
+    yield on("small", "calibrate", detail=" with 20 simulations", engines="metropolis", simulations=20)
+    yield Case("`bench` of 6 cells", "bench", (["stack-loss", "dugongs"],), {"engines": "metropolis"})
+
+
+def folder_of(case: Case) -> str:
+    return "".join(filter(str.isalnum, case.title))
+
+
+def writes(case: Case, folder: str) -> dict[str, str]:
+    return {} if case.command in ("check", "report") else {"out": folder}
+
+
+def run_command(case: Case) -> tuple[float, float]:
+    """Seconds, and the megabytes of the largest process."""
+    words = [word for argument in case.arguments for word in np.atleast_1d(argument)]
+    options = case.options | writes(case, folder_of(case))
+    words += [f"--{name}={value}" for name, value in options.items()]
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "harness", case.command, *words], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 1):  # an audit of two models finds that they differ
+        sys.exit(f"{case.title} failed")
+    return time.perf_counter() - began, usage.ru_maxrss / 1000
+
+
+def run_call(case: Case) -> float:
+    options = case.options | writes(case, f"{folder_of(case)}-call")
+    began = time.perf_counter()
+    getattr(harness, case.command.replace("-", "_"))(*case.arguments, **options)
+    return time.perf_counter() - began
+
+
+def own_share(folder: str, seconds: float) -> float:
+    entries = json.loads(Path(folder, "result.json").read_text())["engines"].values()
+    booked = (run["seconds"].values() for entry in entries for run in (entry, *entry["tries"]))
+    return 1 - sum(map(sum, booked)) / seconds
+
+
+def measure(case: Case) -> tuple[Any, ...]:
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["MCMC_HARNESS_CACHE"] = cache
+        seconds, megabytes = run_command(case)
+        share = own_share(folder_of(case), seconds) if case.options.get("engines") == FOUR else None
+        return case.title, seconds, megabytes, run_call(case), share
+
+
+def main(words: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        write_inputs()
+        rows = [measure(case) for case in cases() if not words or any(word in case.title for word in words)]
+    headers = ("Command", "Seconds", "MB", "Python call, seconds", "Harness's share")
+    print(tabulate(rows, headers, "pipe", floatfmt=("", ".1f", ",.0f", ".1f", ".0%")))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
