@@ -7,9 +7,8 @@ from pathlib import Path
 from harness.errors import InputError, Span
 from harness.readers.data import load_data
 from harness.readers.data.binary import BINARY_FORMATS
-from harness.readers.data.delimited import read_delimited
 from harness.readers.draws_coda import chain_files, index_file, read_coda
-from harness.readers.draws_columns import from_columns, is_cmdstan, read_cmdstan
+from harness.readers.draws_columns import from_columns, read_table
 from harness.readers.draws_netcdf import read_netcdf
 from harness.readers.draws_table import DrawsTable, stack_chains
 from harness.readers.text import read_text
@@ -37,8 +36,7 @@ def _read_file(path: Path) -> DrawsTable:
         return read_netcdf(path)
     if path.suffix.lower() in BINARY_FORMATS:
         return from_columns(load_data(path, None), path)
-    text = read_text(path)
-    return read_cmdstan(text) if is_cmdstan(text) else from_columns(read_delimited(text), path)
+    return read_table(read_text(path))
 
 
 def _read_folder(folder: Path) -> DrawsTable:

@@ -19,16 +19,18 @@ _SAS_DENSITIES = ("logprior", "loghyper", "logreff", "loglike", "logpost")
 _ELAPSED = re.compile(r"^#.*? (\d+(?:\.\d+)?(?:e[-+]?\d+)?) seconds \((Warm-up|Sampling)\)", re.MULTILINE)
 
 
-def is_cmdstan(text: Text) -> bool:
-    return bool(re.match(r"(#.*\n)*lp__,", text.content))
+def read_table(text: Text) -> DrawsTable:
+    loaded = read_delimited(text)
+    table = from_columns(loaded, Path(text.file))
+    return _from_cmdstan(table, text) if "lp__" in loaded.entries else table
 
 
-def read_cmdstan(text: Text) -> DrawsTable:
+def _from_cmdstan(table: DrawsTable, text: Text) -> DrawsTable:
+    """CmdStan spells `b[1]` as `b.1`, and its comments give the times and say whether warm-up was saved."""
     content = text.content
-    if re.search(r"^#\s*method = (?!sample)", content, re.MULTILINE):
+    if re.search(r"^# *method = (?!sample)", content, re.MULTILINE):
         raise InputError("this CmdStan file was not made by its sample method", Span(text.file))
-    table = from_columns(read_delimited(text), Path(text.file))
-    settings = dict(re.findall(r"^#\s*(save_warmup|num_warmup|thin) = (\w+)", content, re.MULTILINE))
+    settings = dict(re.findall(r"^# *(save_warmup|num_warmup|thin) = (\w+)", content, re.MULTILINE))
     warmup = 0
     if settings.get("save_warmup") in ("1", "true") and all(
         settings.get(k, "").isdigit() for k in ("num_warmup", "thin")
@@ -102,4 +104,5 @@ def _is_bookkeeping(name: str) -> bool:
 
 def _stan_label(column: str) -> str:
     name, *indices = column.split(".")
-    return join_label(name, tuple(map(int, indices))) if all(map(str.isdecimal, indices)) else column
+    numbered = all(re.fullmatch("[0-9]{1,15}", index) for index in indices)
+    return join_label(name, tuple(map(int, indices))) if numbered else column

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from harness.errors import InputError, Span
 from harness.readers.bugs.parser import COMMENT, Excerpt
-from harness.readers.data.lists import Block, read_blocks
+from harness.readers.data.lists import Block, read_appendix
 from harness.readers.data.loaded import Loaded, merge
 from harness.readers.dialect import FORMAT, Sign
 from harness.readers.r.scripts import DRAW, chunks_only, closing_brace, find_models, structure_of
@@ -22,6 +22,7 @@ _SCRIPT = re.compile(
 )
 _MODEL = re.compile(r"(?<![\w.])model(?:[ \t]++[\w.]++)?[\s;]*+\{", re.IGNORECASE)
 _PRELUDE = re.compile(r"^[ \t]*+(?:var\s++[A-Za-z]|data\s*+\{)", re.MULTILINE)
+_DATA_BLOCK = re.compile(r"\s*+data\s*+\{")
 _INITS = re.compile(r"\b(?:(init|start|chain)|data)", re.IGNORECASE)
 
 
@@ -62,7 +63,7 @@ def open_model(text: Text, choice: int | None, dialect: Dialect | None) -> Model
     if stray := DRAW.search(code, stop, end):
         hint = f"The model's braces close at line {text.span(stop - 1).line}."
         raise InputError("this statement is outside the model", text.span(stray.start()), hint)
-    blocks = read_blocks(Text(text.file, text.content[:end]), stop, dialect, prose=True)
+    blocks = read_appendix(Text(text.file, text.content[:end]), stop, dialect)
     return ModelFile(Excerpt(text, start, text.content[start:stop]), signs, tuple(blocks))
 
 
@@ -76,14 +77,14 @@ def _fit_of(text: Text, starts: list[int], index: int) -> re.Match[str] | None:
 def _blocks(code: str) -> list[tuple[int, int]]:
     """Where each `model { }` starts and stops, with its `var` and `data` parts but without a title."""
     places: list[tuple[int, int]] = []
-    done = 0
+    done, last_model = 0, code.rfind("model")
     while found := _MODEL.search(code, done):
         prelude = _PRELUDE.search(code, done, found.start())
         start = prelude.start() if prelude else found.start()
         if not places and re.search("~|<-", code[:start]):
             start = 0  # statements before the model are the parser's to report
         done = closing_brace(code, found.end()) + 1
-        if after := re.compile(r"\s*+data\s*+\{(?![\s\S]*model)").match(code, done):
+        if done > last_model and (after := _DATA_BLOCK.match(code, done)):
             done = closing_brace(code, after.end()) + 1
         places.append((start, min(done, len(code))))
     return places
@@ -113,18 +114,19 @@ def _sort_blocks(blocks: tuple[Block, ...], usage: Usage) -> tuple[Loaded, list[
     """The lists after a model, as its data and as its chains' initial values."""
     data: list[Loaded] = []
     inits: list[Loaded] = []
+    needed, leaves, given = usage.needed, usage.leaves, set[str]()
     for block in blocks:
-        names = block.loaded.entries.keys()
-        given = {name for part in data for name in part.entries}
+        names = set(block.loaded.entries)
         titles = _INITS.findall(block.heading)
-        if names & usage.needed:
-            is_data = not (titles and titles[-1] and names & usage.needed <= given)
+        if names & needed:
+            is_data = not (titles and titles[-1] and names & needed <= given)
         elif titles:
             is_data = not titles[-1]
         else:  # data give a response that has none yet; initial values give parameters
-            responses = names & usage.leaves - given
+            responses = (names & leaves) - given
             is_data = bool(responses) and not (given & usage.drawn and names & usage.parents)
         (data if is_data else inits).append(block.loaded)
+        given |= names if is_data else set()
     return merge(data), inits
 
 

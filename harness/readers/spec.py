@@ -102,12 +102,12 @@ def _from_model_file(
 ) -> Spec:
     if path.suffix.lower() != ".sas":
         return _assemble(path.stem, open_model(read_text(path), choice, dialect), own, given, inits, dialect)
-    from harness.readers.sas import read_sas
+    from harness.readers.sas import parse_sas
 
-    loaded = own.overridden_by(given)
-    words = set(re.findall(r"\w+", read_text(path).content.lower()))
+    text, loaded = read_text(path), own.overridden_by(given)
+    words = set(re.findall(r"\w+", text.content.lower()))
     loaded.require(name for name in loaded.entries if name.lower() in words)
-    spec = read_sas(path, loaded.data(), choice)
+    spec = parse_sas(text, loaded.data(), choice)
     usage = survey(spec.source)
     return replace(
         spec, inits=tuple(fit_inits(part, usage) for part in load_inits(inits, None)) or spec.inits

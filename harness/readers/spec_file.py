@@ -1,5 +1,6 @@
 """The YAML form of a spec."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -27,11 +28,14 @@ def _listed(value: Any) -> Any:
 
 
 def _names(value: Any) -> Any:
-    return (
-        value.replace(", ", ",").split(",")
-        if isinstance(value, str) and "[" not in value and value
-        else _listed(value)
-    )
+    """`a, b[1, 2]` is two names."""
+    if not isinstance(value, str):
+        return _listed(value)
+    return [name.strip() for name in re.findall(r"(?:\[[^][]*+\]|[^,])++", value) if name.strip()]
+
+
+def _lower(value: Any) -> Any:
+    return (value.lower() or None) if isinstance(value, str) else value
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
@@ -54,7 +58,9 @@ class Fields(_Strict):
     description: str = ""
     credit: str = ""
     tags: Names = ()
-    dialect: Literal["winbugs", "openbugs", "jags", "nimble"] | None = None
+    dialect: Annotated[Literal["winbugs", "openbugs", "jags", "nimble"] | None, BeforeValidator(_lower)] = (
+        None
+    )
     data: Sources = ()
     simulate: Simulation | None = None
     inits: Sources = ()
@@ -85,7 +91,8 @@ class SpecFile:
     def inline_values(self, key: str, place: int) -> Loaded:
         values = getattr(self.fields, key)[place]
         return collect(
-            (name, as_entry(name, values[name], Origin(self.span(key, place, name)))) for name in values
+            (name.value, as_entry(name.value, values[name.value], Origin(_span(self.text, node.start_mark))))
+            for name, node in _find(self.root, (key, place)).value
         )
 
 

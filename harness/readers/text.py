@@ -9,7 +9,11 @@ from pathlib import Path
 from harness.errors import InputError, Span
 
 MAX_FILE_BYTES = 2**30
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "cp1252",
+]  # in order of preference, since almost any bytes are valid Windows-1252
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ def read_bytes(path: Path) -> bytes:
 def read_text(path: Path) -> Text:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=10).best()
+    matches = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    decoded = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise InputError(
             "this is not a text file in UTF-8, UTF-16 or Windows-1252",

@@ -40,11 +40,15 @@ def survey(source: Source) -> Usage:
     usage = Usage(defaultdict(list), {}, set(), set(), set(), defaultdict(set), defaultdict(set))
     reads: dict[str, set[str]] = defaultdict(set)
     pending: list[str] = []
+    surveyed: set[int] = set()  # loops, by identity
     for loops, statement in flatten((*source.data_block, *source.statements)):
         counters = {loop.counter: loop.range.stop for loop in loops}
         right = right_side(statement)
         left = () if isinstance(statement, Term) else (statement.target,)
-        for name in _names(*left, *right, *(loop.range for loop in loops)):
+        fresh = [loop for loop in loops if id(loop) not in surveyed]
+        surveyed.update(map(id, fresh))
+        read = list(_names(*right))
+        for name in (*_names(*left), *read, *_names(*(loop.range for loop in fresh))):
             if name.name in counters and not name.subscripts and name not in left:
                 continue
             usage.uses[name.name].append(name)
@@ -61,10 +65,10 @@ def survey(source: Source) -> Usage:
             usage.as_number.setdefault(name.name, name)
         if isinstance(statement, Assign):
             usage.assigned.add(statement.target.name)
-            reads[statement.target.name].update(name.name for name in _names(*right))
+            reads[statement.target.name].update(name.name for name in read)
         else:
             usage.drawn.update(name.name for name in left)
-            pending += (name.name for name in _names(*right))
+            pending += (name.name for name in read)
     for name in _names(*(size for declared in source.declarations for size in declared.subscripts)):
         usage.uses[name.name].append(name)
     while pending:

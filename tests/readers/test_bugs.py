@@ -131,6 +131,8 @@ def test_a_long_sum_stays_shallow_and_keeps_its_value():
         ("a ~ dexp(1) x ~ dexp(1) I(a, )", "1:13", "ambiguous"),
         ("x <- " + "(" * 100_000, "1:106", "nested more than"),
         ("x <- " + "a*" * 200 + "a", "1:205", "operations deep"),
+        ("y <- " + "x[(1:2) + " * 40 + "a" + "]" * 40, "1:", "operations long"),
+        ("y <- " + "a + " * 30_000 + "a", "1:", "operators"),
         ("for (i in 1:2) " * 2000 + "x <- 1", "1:", "loops are nested"),
     ],
     ids=lambda value: value[:20],

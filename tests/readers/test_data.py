@@ -173,6 +173,10 @@ def test_rows_know_their_lines(read):
         ("x <- c(1, 2)\nx[2] <- 5", 2, "never run"),
         ("x <- system('ls')", 1, "never run"),
         ("x <- 1:1e12", 1, "limit"),
+        ("a <- list(x = 1)\n" + "a <- list(p = a, q = a)\n" * 99, 24, "limit"),
+        ("x <- seq(1, 10, by = -1)", 1, "do not lead to its end"),
+        ("x[] y[]\n1,234 2\nEND", 2, "separates thousands"),
+        ("x;y\n1.234;2\n", 2, "separates thousands"),
         ("x <- rep(rep(1, 1e4), 1e9)", 1, "limit"),
         ("x <- " + "c(" * 100_000, 1, "nested"),
         ("x[,999999999]\n1\nEND", 1, "limit"),
@@ -201,3 +205,59 @@ def test_a_compressed_file_is_measured_before_it_is_read(read, monkeypatch):
     monkeypatch.setattr(binary, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to more"):
         read(gzip.compress(bytes(2000)), "d.rds")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x,y\n1,2,\n2,5,\n3,7,\n", [2, 5, 7]),  # the first cells are not row names
+        ("x,y\n1,0.5\n2,\u22122.5\n", [0.5, -2.5]),  # also valid as Windows-1252
+        ("x;y\n" + "1;1,250\n" * 70 + "2;0,5\n", [1.25] * 70 + [0.5]),
+        ("x,y\n" + '1,"1,250"\n' * 70 + "0.5,2\n", [1250] * 70 + [2]),
+        ("y <- seq(to = 10, length.out = 3)", [8, 9, 10]),
+        ("y <- rep(1:2, 1, 3)", [1, 2, 1]),
+        ("y <- rep(1:2, each = 2, length.out = 5)", [1, 1, 2, 2, 1]),
+        ("d <- data.frame(a = 0, b = 1:3)\ny <- nrow(d)", 3),
+        ("x <- 1\n# initial values\ny <- 2", 2),
+    ],
+    ids=lambda value: ascii(value)[:24],
+)
+def test_values_that_are_easy_to_misread(read, text, expected):
+    assert_array_equal(read(text).values["y"], expected)
+
+
+def test_a_text_cell_does_not_change_the_numbers_beside_it(tmp_path):
+    pd.DataFrame({"y": [1.234, "2,5"]}).to_excel(tmp_path / "d.xlsx", index=False)
+    with pytest.raises(InputError, match=r"y\[2\] is '2,5'"):
+        read_data(tmp_path / "d.xlsx")
+    assert_array_equal(read_data(pd.DataFrame({"y": ["1.234", "2,5"]})).values["y"], [1234, 2.5])
+    with pytest.raises(InputError, match="separates thousands"):
+        read_data(pd.DataFrame({"y": ["1,234", "2"]}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "inits1 <- list(mu = 1)\ninits2 <- list(mu = 2)",
+        "a <- list(mu = 1)\nb <- list(mu = 2)",
+        "N <- 3\ninits <- list(list(mu = 1), list(mu = 2))",
+        '{"N": 3, "inits": [{"mu": 1}, {"mu": 2}]}',
+    ],
+)
+def test_each_named_list_starts_a_chain(tmp_path, text):
+    (path := tmp_path / "inits.txt").write_text(text)
+    assert [chain["mu"] for chain in read_spec("mu ~ dexp(1)", inits=path).inits] == [1, 2]
+
+
+def test_a_file_that_is_compressed_twice_is_refused(read):
+    with pytest.raises(InputError, match="compressed twice"):
+        read(gzip.compress(gzip.compress(bytes(2000))), "d.rds")
+
+
+def test_a_range_saved_by_r_is_measured_before_it_is_built(tmp_path):
+    code = "saveRDS(1:5, 'y.rds'); saveRDS(1:1e12, 'huge.rds')"
+    environment = {**os.environ, **locate(r_native("nimble"))}
+    subprocess.run(["Rscript", "-e", code], cwd=tmp_path, env=environment, check=True)
+    assert_array_equal(read_data(tmp_path / "y.rds").values["y"], [1, 2, 3, 4, 5])
+    with pytest.raises(InputError, match="limit of 50,000,000"):
+        read_data(tmp_path / "huge.rds")

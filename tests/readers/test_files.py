@@ -100,6 +100,9 @@ def test_data_that_code_might_change_are_not_read(save, change):
     [
         "Data\nlist(N = 2, y = c(4, 5))\n\nInits\nlist(mu = 1)\nlist(mu = 2)\nResults: mean = 3.0",
         "#inits\nlist(mu = 1)\nlist(mu = 2)\n#data\nlist(N = 2)\ny[]\n4\n5\nEND",
+        "Data\nN <- 2\ny <-\nc(4, 5)\n# Chain 1\nmu <- 1\n# Chain 2\nmu <- 2",
+        "Inits:\nmu <- 1\nInits:\nmu <- 2\nData:\nN <- 2\ny <- 4:5",
+        "d <- list(N = 2, y = c(4, 5))\na <- list(mu = 1)\nb <- list(mu = 2)",
         "list(N = 2) list(y = c(4, 5)) list(mu = 1) list(mu = 2)",
     ],
 )
@@ -211,3 +214,27 @@ def test_a_bad_spec_is_refused_with_its_place(save, text, message):
 def test_a_bad_name_is_refused(model, message):
     with pytest.raises(InputError, match=message):
         read_spec(model)
+
+
+def test_a_dump_after_the_model_fills_arrays_by_column(save):
+    dump = "N <- 2\nM <- structure(.Data = c(1, 2, 3, 4), .Dim = c(2, 2))\ny <- M"
+    assert values(read_spec(save(MODEL + dump)))["M"] == [[1, 3], [2, 4]]
+
+
+def test_code_after_the_model_matters_only_if_the_model_needs_it(save):
+    path = save(MODEL + "N <- 2\ny <- rnorm(N)")
+    with pytest.raises(InputError, match=r"6:6: rnorm\(\) cannot be used in data"):
+        read_spec(path)
+    assert values(read_spec(path, {"N": 1, "y": [4]})) == {"N": 1, "y": [4]}
+
+
+def test_a_name_that_code_might_change_does_not_become_rs_constant(save):
+    script = f"{SCRIPT}T <- 3\nsource('more.R')\njags(list(y = 1:3, N = T))"
+    assert values(read_spec(save(script, "a.R"))) == {}
+
+
+def test_a_spec_as_people_type_it(save):
+    text = "model: x ~ dexp(1)\ndialect: JAGS\nmonitor: a[1, 2], b ,c\ndata: {k: [.nan, -.inf]}"
+    spec = read_spec(save(text, "s.yaml"))
+    assert (spec.source.dialect, spec.monitor) == ("jags", ("a[1, 2]", "b", "c"))
+    assert_array_equal(spec.data.values["k"], [np.nan, -np.inf])

@@ -295,6 +295,8 @@ def test_a_whole_program():
         ("array v[9999, 9999];", "limit"),
         pytest.param("s = " + "(" * 5000 + "a" + ")" * 5000 + ";", "limit", id="brackets"),
         pytest.param("s = " + "a + " * 5000 + "a;", "limit", id="terms"),
+        pytest.param("s = " + "sign(" * 50 + "a" + ")" * 50 + ";", "limit", id="repeated operands"),
+        pytest.param("s = " + "(0 < " * 40 + "a" + " < 1)" * 40 + ";", "limit", id="chained comparisons"),
         pytest.param("if a then " * 5000 + "s = 1;", "limit", id="ifs"),
         pytest.param("%let m = abc; " + "%let m = &m&m; " * 60, "limit", id="macros"),
     ],
@@ -303,3 +305,38 @@ def test_what_is_not_read_is_refused_with_its_line(statement, cause):
     with pytest.raises(InputError, match=re.escape(cause)) as refusal:
         read(f"parms a; prior a ~ general(0); model general(0);\n{statement}")
     assert refusal.value.span.text == statement
+
+
+RESPONSE = "parms b; prior b ~ general(0); model y ~ normal(b, sd=1);"
+
+
+@pytest.mark.parametrize(
+    ("statements", "expected"),
+    [
+        ("where x <> 1;", [1.5, 0.7, 3.1]),
+        ("output; where x > 0.5;", [2.5, 3.1]),
+        ("where x > 0.5; where x < 0.5;", [1.5, 0.7]),
+        ("y = _n_; where x > 0.5;", [1, 2]),
+        ("if x in (-1, 2, 7);", [0.7, 3.1]),
+    ],
+)
+def test_where_chooses_rows_before_the_step_runs(statements, expected):
+    assert read(RESPONSE, f"{ROWS} data d; set d; {statements} run;").data.values["y"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (ROWS + "proc sort data=d(where=(x > 0)); by x; run;", "options on a data set"),
+        (ROWS + "proc sort nodupkey; by g; run;", "which is not run"),
+        (ROWS + "data d; set d; do k = 1 to 0; output; end; run;", "no rows"),
+        ("data d; input y; datalines;\n1\n2;\n", "semicolon on a line of its own"),
+    ],
+)
+def test_rows_are_never_lost_or_kept_by_mistake(rows, cause):
+    with pytest.raises(InputError, match=cause):
+        read(RESPONSE, rows)
+
+
+def test_a_sort_of_other_data_is_passed_over():
+    assert read(RESPONSE, ROWS + "proc sort data=e nodupkey; by g; run;").data.values["y"].tolist() == list(Y)

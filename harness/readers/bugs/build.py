@@ -1,13 +1,13 @@
 """Parse trees of statements and blocks to a source."""
 
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
 
-from lark import Token, Tree, v_args
-from lark.exceptions import VisitError
+from lark import Token, Transformer_NonRecursive, Tree
 
-from harness.errors import HarnessError, InputError, Span
+from harness.errors import InputError, Span
 from harness.readers.bugs import ranges
 from harness.readers.bugs.expressions import DIALECT_HINT, Arguments, Expressions
 from harness.readers.bugs.signs import random_names
@@ -26,18 +26,23 @@ class Block(NamedTuple):
     span: Span | None
 
 
-@v_args(inline=True)
+class _Rules(Transformer_NonRecursive):
+    """Calls a builder's method for each rule. Lark's `v_args` would wrap the method anew for every node."""
+
+    def __init__(self, builder: "Builder") -> None:
+        super().__init__(visit_tokens=False)
+        self._builder = builder
+
+    def __default__(self, rule: str, children: list[Any], meta: Any) -> Any:
+        return getattr(self._builder, rule)(*children)
+
+
 class Builder(Expressions):
     """Each statement's rule gives a list, since one written statement may stand for two."""
 
     def build(self, tree: Tree) -> Source:
-        self._random = random_names(tree)
-        try:
-            source = self.transform(tree)
-        except VisitError as error:
-            if isinstance(error.orig_exc, HarnessError):
-                raise error.orig_exc from None
-            raise
+        self._tree = tree
+        source = _Rules(self).transform(tree)
         if not source.statements:
             raise InputError("the model has no statements", self.excerpt.span(0))
         return source
@@ -79,6 +84,7 @@ class Builder(Expressions):
             indices, body = count_through(str(counter), values, body)
         if max((len(loops) for loops, _ in flatten(body)), default=0) >= MAX_LOOPS:
             raise InputError(f"loops are nested more than {MAX_LOOPS} deep", self.at(word))
+        self._limit(indices)
         return [Loop(str(counter), indices, tuple(body), span=self.at(word))] if body else []
 
     def assign(self, left: Name | Arguments, value: Expr) -> list[Statement]:
@@ -123,7 +129,7 @@ class Builder(Expressions):
 
     def _interval(self, node: Name, distribution: Call, censoring: Bounds) -> Bounds:
         """`I(,)` censors in WinBUGS and truncates elsewhere, but JAGS only takes it with fixed parameters."""
-        refused = self._is_random(distribution) and not self.forced
+        refused = not self.forced and self._is_random(distribution)
         if self.dialect == "nimble" or (self.dialect == "jags" and not refused):
             self.notes.append(f"I(,) on {node.name} is truncation.")
             return replace(censoring, kind="truncate")
@@ -136,6 +142,10 @@ class Builder(Expressions):
         reason = ", as in WinBUGS: JAGS refuses it with random parameters" if refused else ""
         self.notes.append(f"I(,) on {node.name} is censoring{'' if self.dialect == 'winbugs' else reason}.")
         return censoring
+
+    @cached_property
+    def _random(self) -> set[str]:
+        return random_names(self._tree)
 
     def _is_random(self, *exprs: Expr | None) -> bool:
         return any(isinstance(n, Name) and n.name in self._random for expr in exprs for n in descend(expr))

@@ -1,14 +1,16 @@
 """Parse trees of expressions to syntax nodes."""
 
 from math import inf
-from typing import Any
+from typing import Any, TypeVar
 
-from lark import Token, Transformer_NonRecursive, v_args
+from lark import Token
 
 from harness.errors import InputError
 from harness.readers.bugs import nimble, ranges
-from harness.readers.bugs.parser import MAX_DEPTH, Excerpt
+from harness.readers.bugs.parser import MAX_CHARACTERS, MAX_DEPTH, Excerpt
 from harness.syntax.nodes import Call, Dialect, Expr, Name, Number, Range
+
+Node = TypeVar("Node", bound=Expr)
 
 _LITERALS = {"Inf": inf, "TRUE": 1.0, "FALSE": 0.0}
 _OPERATORS = {"**": "^", "&": "&&", "|": "||"}
@@ -26,26 +28,22 @@ class Arguments(list[Expr | None]):
         self.keywords: tuple[tuple[str, Expr], ...] = tuple(item for item in items if isinstance(item, tuple))
 
 
-@v_args(inline=True)
-class Expressions(Transformer_NonRecursive):
+class Expressions:
     """One method for each rule of the grammar. `forced` says that the user named the dialect."""
 
     def __init__(self, excerpt: Excerpt, dialect: Dialect | None, forced: bool) -> None:
-        super().__init__(visit_tokens=False)
         self.excerpt, self.at = excerpt, excerpt.at
         self.dialect, self.forced = dialect, forced
         self.notes: list[str] = []
         # Both are keyed by identity, and hold the node so that its identity is not reused.
         self._open: dict[int, Expr] = {}
-        self._depths: dict[int, tuple[int, Expr]] = {}
+        self._measures: dict[int, tuple[int, int, Expr]] = {}
 
     def number(self, token: Token) -> Number:
         return Number(float(token.removesuffix("L")), span=self.at(token))
 
     def variable(self, token: Token, subscripts: tuple[Expr | None, ...] | None) -> Name:
-        name = Name(str(token), subscripts or (), span=self.at(token))
-        self._limit_depth(name, name.subscripts)
-        return name
+        return self._limit(Name(str(token), subscripts or (), span=self.at(token)))
 
     def reference(self, name: Name) -> Expr:
         if name.name in _LITERALS and not name.subscripts:
@@ -72,9 +70,7 @@ class Expressions(Transformer_NonRecursive):
             raise InputError(f"an argument of {written.name}() is empty", span)
         if len(dict(written.keywords)) < len(written.keywords):
             raise InputError(f"an argument of {written.name}() is named twice", span)
-        call = Call(str(written.name), arguments, written.keywords, span=span)
-        self._limit_depth(call, (*arguments, *dict(written.keywords).values()))
-        return call
+        return self._limit(Call(str(written.name), arguments, written.keywords, span=span))
 
     def function(self, written: Arguments) -> Expr:
         call = self.plain_call(written)
@@ -83,9 +79,7 @@ class Expressions(Transformer_NonRecursive):
         self.notes.append(
             f"As a function, {call.function}() takes R's parameters, not those it takes after ~."
         )
-        value = nimble.as_in_r(call)
-        self._limit_depth(value, (call,))
-        return value
+        return self._limit(nimble.as_in_r(call))
 
     def prefix(self, operator: Token, operand: Expr) -> Expr:
         return operand if operator == "+" else self._operation(operator, operand)
@@ -103,9 +97,7 @@ class Expressions(Transformer_NonRecursive):
 
     def range(self, start: Expr, colon: Token, stop: Expr) -> Range:
         wide = Range(start, stop, span=self.at(colon))
-        settled = self._settle(wide) if self._is_open(start) or self._is_open(stop) else wide
-        self._limit_depth(settled, (start, stop))
-        return settled
+        return self._limit(self._settle(wide) if self._is_open(start) or self._is_open(stop) else wide)
 
     def subscripted(self, value: Expr | Arguments, subscripts: tuple[Expr | None, ...]) -> Expr:
         """NIMBLE's `(a %*% b)[1, 1]` and `(A %*% b)[, 1]`, which only drop dimensions of length one."""
@@ -114,9 +106,7 @@ class Expressions(Transformer_NonRecursive):
         match value:
             case Call("%*%", (left, right)) if _is_vector(right):
                 if _is_vector(left) and all(item == one for item in subscripts):
-                    total = Call("sum", (self.group(value),), span=value.span)
-                    self._limit_depth(total, (value,))
-                    return total
+                    return self._limit(Call("sum", (self.group(value),), span=value.span))
                 if subscripts == (None, one):
                     return self.group(value)
         raise InputError("only a variable can have subscripts", value.span, "Give this value a name first.")
@@ -152,22 +142,38 @@ class Expressions(Transformer_NonRecursive):
         return total
 
     def _operation(self, operator: Token, *operands: Expr) -> Call:
-        call = Call(_OPERATORS.get(operator, str(operator)), operands, span=self.at(operator))
-        self._limit_depth(call, operands)
-        return call
+        return self._limit(Call(_OPERATORS.get(operator, str(operator)), operands, span=self.at(operator)))
 
     def _is_open(self, expr: Expr) -> bool:
         return id(expr) in self._open
 
-    def _limit_depth(self, node: Expr, children: tuple[Expr | None, ...]) -> None:
-        depth = 1 + max((self._depths.get(id(child), (0,))[0] for child in children), default=0)
-        if depth > MAX_DEPTH:
-            raise InputError(
-                f"this expression is more than {MAX_DEPTH} operations deep",
-                node.span,
-                "Name some of its parts.",
+    def _limit(self, node: Node) -> Node:
+        """A range such as `(a:b) + k` repeats its `k`, so a short text can also make a large tree."""
+        depth, size = self._measure(node)
+        if depth > MAX_DEPTH or size > MAX_CHARACTERS:
+            extent = (
+                f"{MAX_DEPTH} operations deep" if depth > MAX_DEPTH else f"{MAX_CHARACTERS:,} operations long"
             )
-        self._depths[id(node)] = depth, node
+            raise InputError(f"this expression is more than {extent}", node.span, "Name some of its parts.")
+        return node
+
+    def _measure(self, node: Expr | None) -> tuple[int, int]:
+        """The depth and the size of a tree."""
+        if node is None or isinstance(node, Number):
+            return 0, 1
+        if id(node) not in self._measures:
+            depth = size = 0
+            for child in _children(node):
+                child_depth, child_size = self._measure(child)
+                depth, size = max(depth, child_depth), size + child_size
+            self._measures[id(node)] = depth + 1, size + 1, node
+        return self._measures[id(node)][:2]
+
+
+def _children(node: Name | Range | Call) -> tuple[Expr | None, ...]:
+    if isinstance(node, Call):
+        return (*node.arguments, *dict(node.keywords).values())
+    return node.subscripts if isinstance(node, Name) else (node.start, node.stop)
 
 
 def _is_vector(expr: Expr) -> bool:

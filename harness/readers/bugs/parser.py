@@ -11,10 +11,12 @@ from harness.errors import InputError, Span
 from harness.readers.text import Text, blank
 
 MAX_CHARACTERS = 250_000
+MAX_OPERATORS = 20_000  # in one statement
 MAX_DEPTH = 100  # of brackets, and of operations in one expression; later stages recurse this deep
 
 COMMENT = r"#[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 _BRACKETS = re.compile(COMMENT + r"|[][(){}]")
+_SIDE = re.compile(r"[^<~=]+")  # what lies between one statement's arrow and the next
 _IF = re.compile(r"(?<![\w.])if\s*\(")
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 _EXPECTED = {"RPAR": "')'", "RSQB": "']'", "COMMA": "','", "TILDE": "'~' or '<-'", "IN": "'in'"}
@@ -53,6 +55,10 @@ def parse(excerpt: Excerpt) -> Tree:
             f"the model is longer than the limit of {MAX_CHARACTERS:,} characters", excerpt.span(0)
         )
     unclosed = _check_brackets(excerpt)
+    for side in _SIDE.finditer(re.sub(COMMENT, blank, excerpt.code)):
+        if sum(map(side[0].count, "+-*/^&|!%")) > MAX_OPERATORS:
+            cause = f"this statement has more than the limit of {MAX_OPERATORS:,} operators"
+            raise InputError(cause, excerpt.span(side.start()))
     try:
         return _parser().parse(excerpt.code)
     except UnexpectedInput as error:

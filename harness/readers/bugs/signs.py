@@ -34,7 +34,7 @@ def model_signs(tree: Tree) -> Iterator[Sign]:
 
 def _signs(node: Tree) -> Iterator[tuple[tuple[Dialect, ...], str]]:
     first = node.children[0] if node.children else None
-    match node.data:
+    match str(node.data):  # a plain string compares faster than Lark's token
         case "call" if first in _NAMES:
             yield _NAMES[str(first)], f"{first}()"
         case "call" if first == "rank" and len(node.children) == 3:
@@ -72,8 +72,9 @@ def random_names(tree: Tree) -> set[str]:
         if node.data in ("draw", "wrapped_draw"):
             pending += _variables(node.children[0])[:1]
         elif node.data == "assign":
+            target = _variables(node.children[0])[:1]
             for name in _variables(node.children[1]):
-                readers[name] += _variables(node.children[0])[:1]
+                readers[name] += target
     found = set()
     while pending:
         found.add(name := pending.pop())

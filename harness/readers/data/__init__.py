@@ -36,12 +36,19 @@ def read_data(items: Items, dialect: Dialect | None = None) -> Data:
 
 
 def load_data(items: Items, dialect: Dialect | None) -> Loaded:
-    return merge(part for item in each(items) for part in _load(item, dialect, records=True))
+    return merge(part for item in each(items) for part in _named(_load(item, dialect, records=True), False))
 
 
 def load_inits(items: Items, dialect: Dialect | None) -> list[Loaded]:
     """One set of values for each chain."""
-    return [part for item in each(items) for part in _load(item, dialect, records=False)]
+    return [part for item in each(items) for part in _named(_load(item, dialect, records=False), True)]
+
+
+def _named(parts: list[Loaded], is_start: bool) -> list[Loaded]:
+    """The data, or the initial values, of a file that may hold both. If it holds one kind, that is meant."""
+    return [part for part in parts if part.entries and part.is_start == is_start] or [
+        part for part in parts if part.entries or len(parts) == 1
+    ]
 
 
 def each(items: Items) -> Iterable[Any]:
@@ -63,12 +70,12 @@ def _load(item: Any, dialect: Dialect | None, *, records: bool) -> list[Loaded]:
     if suffix in BINARY_FORMATS and not _is_dump(path):
         return read_binary(path)
     text = read_text(path)
-    if not re.sub("#.*", "", text.content).strip():
+    if not re.search(r"^[^\S\n]*+[^#\s]", text.content, re.MULTILINE):
         raise InputError("the file is empty", Span(text.file))
     if suffix == ".json" or re.match(r"\s*(\[\s*)?\{", text.content):
         return _json(text, records=records)
     if suffix == ".r" or (suffix not in (".csv", ".tsv") and has_blocks(text)):
-        return [block.loaded for block in read_blocks(text, 0, dialect)]
+        return [block.loaded for block in read_blocks(text, dialect)]
     return [read_delimited(text)]
 
 

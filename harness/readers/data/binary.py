@@ -7,6 +7,7 @@ import lzma
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,24 +30,30 @@ def read_binary(path: Path) -> list[Loaded]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and R classes, which hold no data
-            _check_unpacked_size(content, path)
-            return read(io.BytesIO(content), path)
+            return read(io.BytesIO(_unpacked(content, path)), path)
     except HarnessError:
         raise
     except Exception as error:  # each library fails in its own ways on a damaged file
         raise InputError(f"cannot read this as {kind}: {str(error)[:200]}", Span(str(path))) from None
 
 
-def _check_unpacked_size(content: bytes, path: Path) -> None:
+def _unpacked(content: bytes, path: Path) -> bytes:
+    """A compressed stream is unpacked here, and an archive measured, since the libraries set no limit."""
     size = 0
+    if content[:2] in COMPRESSED:
+        stream = COMPRESSED[content[:2]](io.BytesIO(content))
+        if (size := stream.seek(MAX_UNPACKED_BYTES + 1)) <= MAX_UNPACKED_BYTES:
+            stream.seek(0)
+            content = stream.read()
+            if content[:2] in COMPRESSED:
+                raise InputError("the file is compressed twice", Span(str(path)))
     if content.startswith(b"PK"):
-        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-    elif content[:2] in COMPRESSED:
-        size = COMPRESSED[content[:2]](io.BytesIO(content)).seek(MAX_UNPACKED_BYTES + 1)
+        size += sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
             f"the file unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes", Span(str(path))
         )
+    return content
 
 
 def _excel(stream: io.BytesIO, path: Path) -> list[Loaded]:
@@ -82,17 +89,27 @@ def _sheet(sheet: Any, place: str) -> Iterator[Loaded]:
 
 def _npz(stream: io.BytesIO, path: Path) -> list[Loaded]:
     arrays = np.load(stream, allow_pickle=False)
-    return from_object(
-        {path.stem: arrays} if isinstance(arrays, np.ndarray) else dict(arrays), Span(str(path))
-    )
+    named = {path.stem: arrays} if isinstance(arrays, np.ndarray) else dict(arrays)
+    check_size(sum(np.size(array) for array in named.values()), Span(str(path)))
+    return from_object(named, Span(str(path)))
 
 
 def _r_data(stream: io.BytesIO, path: Path) -> list[Loaded]:
     import rdata
 
-    parsed = rdata.parser.parse_data(
-        stream.getvalue(), extension=path.suffix.lower().replace(".rdata", ".rda")
-    )
+    built = 0
+
+    def expand_range(state: Any, usual: Callable[[Any], Any]) -> Any:
+        """R stores `1:n` as its length, its start and its step."""
+        nonlocal built
+        built += abs(state.value[0])
+        check_size(built, Span(str(path)))
+        return usual(state)
+
+    constructors = dict(rdata.parser.DEFAULT_ALTREP_MAP)
+    for kind in (b"compact_intseq", b"compact_realseq"):
+        constructors[kind] = partial(expand_range, usual=constructors[kind])
+    parsed = rdata.parser.parse_data(stream.getvalue(), altrep_constructor_dict=constructors)
     convert = rdata.conversion.SimpleConverter(default_encoding=parsed.extra.encoding or "utf-8").convert
     if parsed.object.info.type is rdata.parser.RObjectType.LIST:
         return from_object(dict(_workspace(parsed.object, convert, path)), Span(str(path)))

@@ -14,25 +14,14 @@ from harness.syntax.spec import Origin
 Mark = Literal[".", ","]  # the decimal mark
 
 ABSENT = ("", "NA")  # missing even among labels, where "None" or "-" may name a group
-_MISSING = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-    "missing",
-    ".",
-    "-",
-    "--",
-    "?",
-    "~",
+_MISSING = (*ABSENT, "n/a", "n.a.", "#n/a", "<na>", "nan", ".nan", "null", "none", "missing", *".-?~", "--")
+_INFINITE = ("inf", "infinity", ".inf")
+_WORDS = {
+    "true": 1.0,
+    "false": 0.0,
+    **{word.lower(): np.nan for word in _MISSING},
+    **{sign + word: float(f"{sign}inf") for sign in ("", "+", "-") for word in _INFINITE},
 }
-_WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
-_WORDS |= {"infinity": np.inf, "-infinity": -np.inf} | dict.fromkeys(_MISSING, np.nan)
 _MINUS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{EM DASH}": "-"})
 _GROUPING = r"\s'\N{RIGHT SINGLE QUOTATION MARK}"
 
@@ -70,6 +59,11 @@ def decimal_mark(cells: Iterable[str]) -> Mark | None:
     return None
 
 
+def likely_mark(cells: Sequence[str]) -> Mark | None:
+    """The mark that the cells show, or else a point, unless there is a number such as 1,234."""
+    return decimal_mark(cells) or (None if any("," in cell and is_value(cell) for cell in cells) else ".")
+
+
 def from_cells(
     name: str, distinct: Sequence[str], codes: np.ndarray, origin: Origin, mark: Mark | None
 ) -> Entry:
@@ -90,7 +84,7 @@ def from_cells(
                 return refuse(index, cause, "Save the file with decimal points and no thousands separators.")
         return Variable(values, origin)
     if (mixed := next((index for index in texts if is_value(distinct[index])), None)) is not None:
-        return refuse(mixed, f"but other numbers have the decimal mark '{mark}'", "Use one mark throughout.")
+        return refuse(mixed, f"but the decimal mark here is '{mark or '.'}'", "Use that mark throughout.")
     if np.count_nonzero(~np.isnan(values)) >= np.count_nonzero(np.isin(codes, texts)):
         return refuse(texts[0], "which is not a number", "Correct it, or write NA if it is missing.")
 
@@ -106,8 +100,11 @@ def from_cells(
     return Variable(indices[codes], origin, labels, coded=True, note=note)
 
 
-def distinct_cells(cells: Iterable[object]) -> tuple[list[str], np.ndarray]:
-    """The different texts among some cells, and each cell's place among them."""
+def from_words(name: str, cells: Iterable[object], origin: Origin) -> Entry:
+    """Cells of a format that always has decimal points. None is a missing value."""
     places: dict[str, int] = {}
     codes = [places.setdefault("" if cell is None else str(cell), len(places)) for cell in cells]
-    return list(places), np.array(codes, dtype=int)
+    distinct = list(places)
+    return from_cells(
+        name, distinct, np.array(codes, dtype=int), origin, "." if likely_mark(distinct) else None
+    )

@@ -3,14 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.errors import InputError, Span
-from harness.readers.data.cells import Mark, decimal_mark, distinct_cells, from_cells, is_value
+from harness.readers.data.cells import Mark, from_cells, is_value, likely_mark
 from harness.readers.data.loaded import Entry, Loaded, Variable, check_size, collect
 from harness.syntax.spec import Origin
 
@@ -46,22 +45,21 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     return max(range(first), key=merit)
 
 
-def from_frame(frame: "DataFrame", origin: Origin, usual_mark: Mark | None = ".") -> Loaded:
-    """`usual_mark` is the decimal mark to assume if no number in the table shows it."""
-    columns = [(str(name).strip(), column) for name, column in frame.items()]
-    if origin.lines is not None and len(columns) > 1 and len(frame) > 1:
+def from_frame(frame: "DataFrame", origin: Origin) -> Loaded:
+    """A table whose cells have types of their own, though some numbers may be stored as text."""
+    texts = [column.dropna() for _, column in frame.items() if _is_text(column)]
+    mixed = (cell for column in texts if column.dtype == object for cell in column)
+    if any(isinstance(cell, float) and cell % 1 for cell in mixed):
+        return from_table(frame, origin, ".")  # as those cells are about to be printed
+    return from_table(frame, origin, likely_mark([cell for column in texts for cell in _cells(column)[0]]))
+
+
+def from_table(frame: "DataFrame", origin: Origin, mark: Mark | None) -> Loaded:
+    """`mark` is the decimal mark of the cells that are text."""
+    if origin.lines is not None and min(frame.shape) > 1:
         _check_margins(frame, origin.span.file, origin.lines)
-    texts = {place: _cells(column) for place, (_, column) in enumerate(columns) if _is_text(column)}
-    mark = decimal_mark(chain.from_iterable(distinct for distinct, _ in texts.values())) or usual_mark
-    entries = (
-        (
-            name,
-            from_cells(name, *texts[place], origin, mark) if place in texts else _typed(name, column, origin),
-        )
-        for place, (name, column) in enumerate(columns)
-        if name
-    )
-    return collect(join_slices(list(entries)))
+    columns = [(name, column) for heading, column in frame.items() if (name := str(heading).strip())]
+    return collect(join_slices([(name, _entry(name, column, origin, mark)) for name, column in columns]))
 
 
 def _check_margins(frame: "DataFrame", file: str, lines: np.ndarray) -> None:
@@ -80,10 +78,14 @@ def _is_text(column: "Series") -> bool:
 
 
 def _cells(column: "Series") -> tuple[list[str], np.ndarray]:
-    return distinct_cells(column.astype(object).where(column.notna(), None).tolist())
+    """The different texts in a column, and each cell's place among them."""
+    codes, distinct = column.astype("string").fillna("").factorize()
+    return distinct.tolist(), codes
 
 
-def _typed(name: str, column: "Series", origin: Origin) -> Entry:
+def _entry(name: str, column: "Series", origin: Origin, mark: Mark | None) -> Entry:
+    if _is_text(column):
+        return from_cells(name, *_cells(column), origin, mark)
     if column.dtype.name == "category":
         return from_categories(column.cat.codes.to_numpy(), column.cat.categories, origin)
     if column.dtype.kind == "c":

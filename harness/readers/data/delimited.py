@@ -9,17 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.errors import InputError, Span
-from harness.readers.data.cells import ABSENT, decimal_mark, is_value
-from harness.readers.data.columns import HEAD, find_header, from_frame
+from harness.readers.data.cells import ABSENT, Mark, decimal_mark, is_value
+from harness.readers.data.columns import HEAD, find_header, from_table
 from harness.readers.data.loaded import Loaded, check_size
 from harness.readers.text import Text
 from harness.syntax.spec import Origin
 
 _DELIMITERS = "\t;,| "  # in order of preference
 _NO_DELIMITER = "\x1f"
-_NO_ROW = re.compile(
-    r"\s*(#(?!N/A|[A-Z/0]+[!?]|[,;\t])|sep=.$)|[\s,;|]*$"
-)  # a comment, Excel's hint, or empty
+# A comment, Excel's hint on the delimiter, or an empty row. #N/A and #DIV/0! are cells.
+_NO_ROW = re.compile(r"\s*+(?:#(?!N/A|[A-Z/0]+[!?]|[,;\t])|sep=.$|[\s,;|]*+$)")
 MAX_COLUMNS = 20_000
 
 
@@ -34,27 +33,19 @@ def read_delimited(text: Text) -> Loaded:
     import pandas as pd
 
     every = text.content.split("\n")
-    numbers = [
-        number for number, line in enumerate(every, 1) if line[:1].isdigit() or not _NO_ROW.match(line)
-    ]
-    lines = [every[number - 1] for number in numbers]
-    layout = _layout(lines[:HEAD], text)
-    lines, numbers, header_line = (
-        lines[layout.header + 1 :],
-        numbers[layout.header + 1 :],
-        numbers[layout.header],
-    )
+    numbers = np.flatnonzero([not skipped for skipped in map(_NO_ROW.match, every)]) + 1
+    layout = _layout([every[number - 1] for number in numbers[:HEAD]], text)
+    header_line, numbers = int(numbers[layout.header]), numbers[layout.header + 1 :]
     delimiter, width = layout.delimiter, len(layout.names)
     if width > MAX_COLUMNS:
         raise InputError(f"the table has more than the limit of {MAX_COLUMNS:,} columns", Span(text.file))
-    check_size(width * len(lines), Span(text.file))
-    numbers = _check_rows(text, lines, numbers, layout)
-
-    # Numbers with plain decimal points are left to pandas. All others go through our own reading of cells.
-    head = [cell for row in _split(lines[:HEAD], delimiter) for cell in row]
-    mark = decimal_mark(head)
+    check_size(width * len(numbers), Span(text.file))
+    lines = [every[index] for index in (numbers - 1).tolist()]
     body = "\n".join(lines)
-    plain = mark == "." or (delimiter == "," and '"' not in body) or not re.search("[0-9][.,][0-9]", body)
+    if '"' in body or delimiter == " " or {line.count(delimiter) for line in lines} != {width - 1}:
+        numbers = numbers[_row_starts(text, lines, numbers, layout)]
+
+    mark = _mark(lines, body, delimiter)
     try:
         frame = pd.read_csv(
             io.BytesIO(body.encode()),
@@ -62,7 +53,8 @@ def read_delimited(text: Text) -> Loaded:
             names=range(width),
             usecols=range(width),
             index_col=False,
-            dtype=None if plain else object,
+            decimal=mark or ".",
+            dtype=None if mark else object,
             na_values=ABSENT,
             keep_default_na=False,
             skipinitialspace=True,
@@ -74,23 +66,26 @@ def read_delimited(text: Text) -> Loaded:
     if len(frame) != len(numbers):
         raise InputError("the table's quotation marks do not pair up", Span(text.file))
     frame.columns = layout.names
-    if not plain and delimiter != ";" and not any("," in cell for cell in frame.to_numpy(str).flat):
-        mark = "."
-    elif not plain and delimiter == ";" and "." not in body:
-        mark = ","
-    return from_frame(frame, Origin(text.line_span(header_line), np.array(numbers)), "." if plain else mark)
+    return from_table(frame, Origin(text.line_span(header_line), numbers), mark)
+
+
+def _mark(lines: Sequence[str], body: str, delimiter: str) -> Mark | None:
+    """The decimal mark that some number shows, or else the delimiter's usual one if no number has the other."""
+    usual: Mark = "," if delimiter == ";" else "."
+    other = "." if usual == "," else ","
+    if other not in body or (other == delimiter and '"' not in body):
+        return usual
+    in_doubt = False
+    for row in _reader(lines, delimiter):
+        if shown := decimal_mark(row):
+            return shown
+        in_doubt = in_doubt or any(other in cell and is_value(cell) for cell in row)
+    return None if in_doubt else usual
 
 
 def _reader(lines: Sequence[str], delimiter: str) -> Any:
     spaced = (line.replace("\t", " ").strip() for line in lines) if delimiter == " " else lines
     return csv.reader(spaced, delimiter=delimiter, skipinitialspace=True)
-
-
-def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    try:
-        return list(_reader(lines, delimiter))
-    except csv.Error:
-        return []
 
 
 def _layout(head: Sequence[str], text: Text) -> Layout:
@@ -128,22 +123,24 @@ def _try(head: Sequence[str], delimiter: str) -> Layout | None:
 
 def _are_row_names(rows: Sequence[Sequence[str]], first_line: str) -> bool:
     """R's write.table gives the column of row names no heading."""
+    if not any(row[-1].strip() for row in rows):
+        return False  # each row just ends in a delimiter
     firsts = [row[0] for row in rows]
     counted = firsts == [str(number) for number in range(1, len(rows) + 1)]
     return counted or (len(set(firsts)) == len(firsts) and (first_line[0] == '"' or not is_value(firsts[0])))
 
 
-def _check_rows(text: Text, lines: Sequence[str], numbers: Sequence[int], layout: Layout) -> list[int]:
-    """Refuses a row whose cells might sit under the wrong headings, and gives each row's first line."""
+def _row_starts(text: Text, lines: Sequence[str], numbers: np.ndarray, layout: Layout) -> list[int]:
+    """Which of the lines start a row. Refuses a row whose cells might sit under the wrong headings."""
     width, named = len(layout.names), max((n for n, name in enumerate(layout.names, 1) if name), default=0)
     reader, starts, done = _reader(lines, layout.delimiter), [], 0
     try:
         for row in reader:
             if len(row) != width and (len(row) < named or any(cell.strip() for cell in row[width:])):
                 cause = f"this row has {len(row)} cells, but the header has {width}"
-                raise InputError(cause, text.line_span(numbers[done]), "Write NA for a missing value.")
-            starts.append(numbers[done])
+                raise InputError(cause, text.line_span(int(numbers[done])), "Write NA for a missing value.")
+            starts.append(done)
             done = reader.line_num
     except csv.Error as error:
-        raise InputError(f"cannot read this row: {error}", text.line_span(numbers[done])) from None
+        raise InputError(f"cannot read this row: {error}", text.line_span(int(numbers[done]))) from None
     return starts

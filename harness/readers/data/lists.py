@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from harness.errors import InputError
-from harness.readers.data.cells import distinct_cells, from_cells
+from harness.readers.data.cells import from_words
 from harness.readers.data.columns import join_slices
 from harness.readers.data.loaded import Entry, Loaded, Variable, collect
-from harness.readers.data.objects import as_entry, is_beside_data
+from harness.readers.data.objects import as_entry, names_starts
 from harness.readers.dialect import FORMAT, Sign
 from harness.readers.r.literals import NAME, STRING, Literals, unquote
 from harness.readers.r.values import Filled, Item, List
@@ -26,12 +26,16 @@ _START = re.compile(
     rf"|(?:^|;)[ \t]*+(?P<name>{NAME}|{STRING})\s*+(?:<-|=(?!=))",
     re.MULTILINE,
 )
+_TITLE = re.compile(
+    r"^[-#=* \t]*+(?:data|(?:inits?|initial values|starting values)(?: for)? *+(?:chain)?|chain)[-#=*: \t\d]*+$",
+    re.MULTILINE | re.IGNORECASE,
+)
 _END = re.compile(r"^[ \t]*END\b", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Block:
-    """One list or table. `heading` is the text between it and the block before."""
+    """One list, table or run of assignments. `heading` is the text between it and the block before."""
 
     heading: str
     loaded: Loaded
@@ -51,15 +55,33 @@ def has_blocks(text: Text) -> bool:
     return False
 
 
-def read_blocks(text: Text, start: int, dialect: Dialect | None, *, prose: bool = False) -> list[Block]:
-    """The lists and tables from `start` on, and then one block for all the assignments.
+def read_blocks(text: Text, dialect: Dialect | None) -> list[Block]:
+    """The lists, tables and assignments of a data file. Titles may stand between lists and tables."""
+    return list(_blocks(text, 0, dialect, prose=False))
 
-    Titles may stand between lists and tables. With `prose`, as after a model, any text may.
-    """
+
+def read_appendix(text: Text, start: int, dialect: Dialect | None) -> list[Block]:
+    """The same after a model. Any text may stand there, up to the first line of an R dump."""
+    dump = [
+        found for found in _START.finditer(text.content, start) if found["name"] and found[0].endswith("<-")
+    ]
+    stop = dump[0].start() if dump else len(text.content)
+    if dump:  # a title just above belongs to it
+        above = max(start, text.content[:stop].rstrip().rfind("\n") + 1)
+        stop = above if _TITLE.match(text.content, above, stop) else stop
+    blocks = list(_blocks(Text(text.file, text.content[:stop]), start, dialect, prose=True))
+    try:
+        return [*blocks, *_blocks(text, stop, dialect, prose=False)]
+    except (
+        InputError
+    ) as error:  # it may be a script, so this matters only if the model needs one of its names
+        return [*blocks, Block("data", Loaded({unquote(found["name"]): error for found in dump}))]
+
+
+def _blocks(text: Text, start: int, dialect: Dialect | None, *, prose: bool) -> Iterator[Block]:
     known: dict[str, Any] = {}
     reader = Literals(text, known)
-    blocks = []
-    assigned: dict[str, Item] = {}
+    sections: list[tuple[str, dict[str, Item]]] = []  # the assignments under each title
     done = offset = start
     while found := _START.search(text.content, offset):
         offset = found.end()
@@ -67,38 +89,55 @@ def read_blocks(text: Text, start: int, dialect: Dialect | None, *, prose: bool 
             continue
         between = text.content[done : found.start()]
         if not prose:
-            _check_gap(text, done, found.start(), strict=bool(assigned or found["name"]))
+            _check_gap(text, done, found.start(), strict=bool(sections or found["name"]))
         if found["table"]:
             table, offset = _rectangular(text, found.start("table"))
-            blocks.append(Block(between, table))
+            yield Block(between, table)
         elif found["list"]:
             reader.saw_r = False
             value = reader.value_at(found.start())
             offset = reader.offset
-            blocks += [
-                Block(between, loaded) for loaded in from_list(value, reader.saw_r, dialect, bare=True)
-            ]
+            yield from (Block(between, part) for part in from_list(value, reader.saw_r, dialect, bare=True))
         else:
             name = unquote(found["name"])
             known[name] = reader.value_at(found.end())
             if not reader.at_line_end():
                 raise reader.unexpected(reader.peek(), "the end of the line")
-            assigned[name] = Item(name, known[name], text.span(found.start("name"), len(found["name"])))
+            if (titles := _TITLE.findall(between)) or not sections:
+                sections.append(("".join(titles[-1:]), {}))
+            sections[-1][1][name] = Item(
+                name, known[name], text.span(found.start("name"), len(found["name"]))
+            )
             offset = reader.offset
         done = offset
     if not prose:
-        _check_gap(text, done, len(text.content), strict=bool(assigned))
-    if assigned:
-        items = tuple(assigned.values())
-        whole = items[0].value if len(items) == 1 and isinstance(items[0].value, List) else List(items)
-        blocks += [Block("", loaded) for loaded in from_list(whole, True, dialect, bare=False)]
-    return blocks
+        _check_gap(text, done, len(text.content), strict=bool(sections))
+    for title, assigned in sections:
+        yield from _assignments(title, tuple(assigned.values()), dialect)
+
+
+def _assignments(title: str, items: tuple[Item, ...], dialect: Dialect | None) -> Iterator[Block]:
+    """One block for the plain variables, and one for each list of variables, under the list's name."""
+    if plain := tuple(item for item in items if not isinstance(item.value, List)):
+        yield from (Block(title, part) for part in from_list(List(plain), True, dialect, bare=False))
+    for item in items:
+        if not isinstance(item.value, List):
+            continue
+        is_start = names_starts(item.name) or _is_several(item.value)
+        if len(items) == 1 or _is_several(item.value) or all(inner.name for inner in item.value.items):
+            for part in from_list(item.value, True, dialect, bare=False):
+                yield Block(f"{title} {item.name}", replace(part, is_start=is_start))
+
+
+def _is_several(value: List) -> bool:
+    return bool(value.items) and all(not item.name and isinstance(item.value, List) for item in value.items)
 
 
 def _check_gap(text: Text, start: int, stop: int, *, strict: bool) -> None:
     """What is skipped must not be code that changes the data, or values that lost their place."""
     stray = r"[^\s;]" if strict else r"<-|=|^[ \t]*+(?:-?\.?\d[- \t\d.,]*+\)*+$|[,)])"
-    for found in re.compile(rf"#.*|({stray})", re.MULTILINE).finditer(text.content, start, stop):
+    skipped = re.compile(rf"#.*|{_TITLE.pattern}|({stray})", _TITLE.flags)
+    for found in skipped.finditer(text.content, start, stop):
         if found[1]:
             hint = "A data file holds list(...), rectangular tables, or lines such as x <- c(1, 2). R is never run."
             raise InputError("cannot read this as data", text.span(found.start(), len(found[1])), hint)
@@ -109,22 +148,17 @@ def from_list(value: List, saw_r: bool, dialect: Dialect | None, *, bare: bool) 
     sign = Sign(("jags", "nimble"), "its data are written for R", FORMAT)
     if bare:
         sign = Sign(("winbugs",), "its data are a WinBUGS list", FORMAT)
-    several = value.items and all(not item.name and isinstance(item.value, List) for item in value.items)
-    for part in [item.value for item in value.items] if several else [value]:
+    for part in [item.value for item in value.items] if _is_several(value) else [value]:
         entries = _entries(part, bare and not saw_r, bare and saw_r, dialect)
         yield collect(entries, [] if bare and saw_r else [sign])
 
 
 def _entries(value: List, winbugs: bool, mixed: bool, dialect: Dialect | None) -> Iterator[tuple[str, Entry]]:
     lists: list[List] = [value]
-    seen: set[int] = set()
     while lists:
-        items = lists.pop().items
-        for item in items:
+        for item in lists.pop().items:
             if isinstance(item.value, List):
-                named = all(inner.name for inner in item.value.items)
-                if named and id(item.value) not in seen and not is_beside_data(item.name, len(items)):
-                    seen.add(id(item.value))
+                if all(inner.name for inner in item.value.items) and not names_starts(item.name):
                     lists.append(item.value)
             elif not item.name:
                 raise InputError("this value has no name", item.span, "Write name = value.")
@@ -196,4 +230,4 @@ def _column(heading: str, cells: list[str], origin: Origin) -> Entry:
     try:
         return Variable(np.array(["nan" if cell == "NA" else cell for cell in cells], dtype=float), origin)
     except ValueError:
-        return from_cells(heading.partition("[")[0], *distinct_cells(cells), origin, ".")
+        return from_words(heading.partition("[")[0], cells, origin)

@@ -29,8 +29,11 @@ Entry = Variable | InputError
 
 @dataclass(frozen=True)
 class Loaded:
+    """`is_start` says that the file named these as initial values."""
+
     entries: Mapping[str, Entry] = field(default_factory=dict)
     signs: tuple[Sign, ...] = ()
+    is_start: bool = False
 
     def readable(self) -> dict[str, Variable]:
         return {name: entry for name, entry in self.entries.items() if isinstance(entry, Variable)}

@@ -1,14 +1,14 @@
 """Python's own objects as variables: mappings, nested lists, arrays and data frames."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from harness.errors import InputError, Span
-from harness.readers.data.cells import distinct_cells, from_cells
+from harness.readers.data.cells import from_words
 from harness.readers.data.columns import from_categories, from_frame
 from harness.readers.data.loaded import Entry, Loaded, Variable, collect
 from harness.syntax.spec import Origin
@@ -25,10 +25,27 @@ def from_object(value: Any, span: Span) -> list[Loaded]:
     if is_frame(value):
         return [from_frame(value, Origin(span))]
     if isinstance(value, Mapping):
-        return [collect(_entries(value, span, 0))]
-    if isinstance(value, list | tuple) and all(isinstance(item, Mapping) for item in value):
+        starts = (start for name, item in value.items() for start in _starts(name, item))
+        return [
+            collect(_entries(value, span, 0)),
+            *(replace(collect(_entries(start, span, 1)), is_start=True) for start in starts),
+        ]
+    if _is_several(value):
         return [collect(_entries(item, span, 0)) for item in value]
     raise InputError(f"expected names with their values, not a value of type {type(value).__name__}", span)
+
+
+def _is_several(value: Any) -> bool:
+    return (
+        isinstance(value, list | tuple) and bool(value) and all(isinstance(item, Mapping) for item in value)
+    )
+
+
+def _starts(name: Any, value: Any) -> Sequence[Mapping[Any, Any]]:
+    """The sets of initial values that a named object holds."""
+    if not names_starts(str(name)):
+        return ()
+    return value if _is_several(value) else [value] if isinstance(value, Mapping) else ()
 
 
 def _entries(mapping: Mapping[Any, Any], span: Span, depth: int) -> Iterator[tuple[str, Entry]]:
@@ -36,9 +53,10 @@ def _entries(mapping: Mapping[Any, Any], span: Span, depth: int) -> Iterator[tup
     if depth > MAX_NESTING:
         raise InputError(f"lists are nested more than {MAX_NESTING} deep", span)
     for name, value in mapping.items():
+        if _starts(name, value):
+            continue
         if isinstance(value, Mapping):
-            if not is_beside_data(str(name), len(mapping)):
-                yield from _entries(value, span, depth + 1)
+            yield from _entries(value, span, depth + 1)
             continue
         columns = from_frame(value, Origin(span)).entries if is_frame(value) else {}
         yield from columns.items()
@@ -46,9 +64,9 @@ def _entries(mapping: Mapping[Any, Any], span: Span, depth: int) -> Iterator[tup
             yield str(name), as_entry(str(name), value, Origin(span))
 
 
-def is_beside_data(name: str, siblings: int) -> bool:
-    """Whether a named list holds initial values saved with the data, which must not become observations."""
-    return siblings > 1 and re.search("init|start", name, re.IGNORECASE) is not None
+def names_starts(name: str) -> bool:
+    """Whether a list of this name holds initial values, which must not become observations."""
+    return re.search("init|start", name, re.IGNORECASE) is not None
 
 
 def as_entry(name: str, value: Any, origin: Origin) -> Entry:
@@ -71,6 +89,5 @@ def as_entry(name: str, value: Any, origin: Origin) -> Entry:
         isinstance(c, str | int | float | np.number | None) for c in cells
     ):
         return InputError(f"{name} is neither numbers nor text", origin.span)
-    distinct, codes = distinct_cells(None if cell != cell else cell for cell in cells)
-    entry = from_cells(name, distinct, codes, origin, ".")
+    entry = from_words(name, (None if cell != cell else cell for cell in cells), origin)
     return replace(entry, values=entry.values.reshape(array.shape)) if isinstance(entry, Variable) else entry

@@ -1,6 +1,6 @@
 """A reader of literal R expressions, which are also the syntax of WinBUGS's data lists.
 
-It is written by hand so that a vector of a million numbers can go to NumPy in one piece.
+It has no grammar file, so that a vector of a million numbers can go to NumPy in one piece.
 """
 
 import re
@@ -26,7 +26,7 @@ _TOKEN = re.compile(
 )
 _NUMBERS = re.compile(r"((?:[-+.,0-9eEL\s]++|NA|#[^\n]*+)++)\)")
 _NAMED = re.compile(rf"(\.\s++D(?:im|ata)|{NAME}|{STRING})\s*+=(?!=)")  # WinBUGS lets a line end inside .Dim
-_CONSTANTS = {
+CONSTANTS = {
     **dict.fromkeys(("NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"), np.nan),
     **{"Inf": np.inf, "TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0, "pi": np.pi, "NULL": ()},
 }
@@ -111,9 +111,9 @@ class Literals:
 
     def _lookup(self, token: re.Match[str]) -> Any:
         name = unquote(token[0])
-        if name not in self.known and name not in _CONSTANTS:
+        if name not in self.known and name not in CONSTANTS:
             raise InputError(f"{name} has no value here", self.span(token), "A missing value is written NA.")
-        value = self.known[name] if name in self.known else np.array(_CONSTANTS[name])
+        value = self.known[name] if name in self.known else np.array(CONSTANTS[name])
         if isinstance(value, InputError):
             raise value
         while self.peek()[0] == "$" and isinstance(value, List):
@@ -122,6 +122,7 @@ class Literals:
             value = next((item.value for item in value.items if item.name == unquote(member[0])), None)
             if value is None:
                 raise self.unexpected(member, f"an element of {name}")
+        self._count(token, values.size_of(value))
         return value
 
     def _call(self, function: re.Match[str]) -> Any:
@@ -175,17 +176,22 @@ class Literals:
         return items
 
     def _apply(self, token: re.Match[str], function: Callable[..., Any], *arguments: Any) -> Any:
+        self._count(token, 0)  # a script is read on after an error
         try:
             value = function(*arguments)
         except (ValueError, TypeError, ArithmeticError, IndexError) as error:
             reason = error if isinstance(error, ValueError) else "its arguments do not suit it"
-            raise InputError(f"cannot read this {token[0]}: {reason}", self.span(token)) from None
-        self._built += getattr(value, "size", 0)
+            raise InputError(f"cannot read this {token[0]!r}: {reason}", self.span(token)) from None
+        self._count(token, values.size_of(value))
+        return np.asarray(value) if isinstance(value, np.generic) else value
+
+    def _count(self, token: re.Match[str], size: int) -> None:
+        """Values count when they are built, and again at each use of their name, which may copy them."""
+        self._built += size
         if self._built > MAX_VALUES:
             raise InputError(
                 f"the file builds more than the limit of {MAX_VALUES:,} values", self.span(token)
             )
-        return np.asarray(value) if isinstance(value, np.generic) else value
 
 
 def _operate(operator: re.Match[str], left: Any, right: Any) -> np.ndarray:

@@ -17,7 +17,7 @@ _INERT = re.compile(rf"#[^\n]*+|(?P<string>{_LONG_STRING}|{STRING}|[\"'][\s\S]*+
 _WRAPPER = re.compile(
     r"(?P<nimble>nimbleCode\s*+\(\s*+(?:code\s*+=\s*+)?)\{|(?:function\s*+\(\s*+\)|quote\s*+\()\s*+\{"
 )
-_BLOCK = re.compile(r"\bmodel\s*+(?:#[^\n]*+\s*+)*+\{")
+_BLOCK = re.compile(r"\bmodel\s*+\{")
 _FENCED = re.compile(
     r"^[ \t]*```+[ \t]*\{?(?:r|python|jags|bugs)\b.*\n([\s\S]*?)(?:^[ \t]*```|\Z)", re.M | re.I
 )
@@ -70,7 +70,7 @@ def _in_braces(text: Text, code: str, signs: tuple[Sign, ...]) -> Iterator[Embed
 
 def _in_strings(text: Text) -> Iterator[Excerpt]:
     for found in _INERT.finditer(text.content):
-        if found["string"] and "~" in found[0] and _BLOCK.search(found[0]):
+        if found["string"] and "~" in found[0]:
             quotes = 3 if found[0][:3] in ('"""', "'''") else 1
             raw = text.content[found.start() - 1 : found.start() + 2] in ('r"(', 'R"(')
             body = found[0][quotes + raw : -quotes - raw]
@@ -78,7 +78,7 @@ def _in_strings(text: Text) -> Iterator[Excerpt]:
             code = re.sub(
                 r"\\([\s\S])", lambda escape: " " + {"n": "\n", "t": " "}.get(escape[1], escape[1]), body
             )
-            if DRAW.search(code):
+            if DRAW.search(code) and _BLOCK.search(re.sub("#.*", "", code)):
                 yield Excerpt(text, found.start() + quotes + raw, code)
 
 

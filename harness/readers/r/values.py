@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from inspect import signature
 from math import prod
 from typing import Any
@@ -50,6 +51,18 @@ class List:
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         raise ValueError("a list cannot stand here")
 
+    @cached_property
+    def size(self) -> int:
+        """The values in it, at any depth."""
+        return sum(1 + size_of(item.value) for item in self.items)
+
+
+def size_of(value: Any) -> int:
+    match value:
+        case Filled(values) | Factor(values):
+            return values.size
+    return value.size
+
 
 def flat(value: Any) -> np.ndarray:
     return np.asarray(value).ravel(order="F")
@@ -90,19 +103,30 @@ def combine(*values: Any) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def sequence(start: Any = 1, to: Any = None, by: Any = None, length_out: Any = None) -> np.ndarray:
-    first = numeric(start).item()
+def sequence(start: Any = None, to: Any = None, by: Any = None, length_out: Any = None) -> np.ndarray:
+    first, last, step = (None if value is None else numeric(value).item() for value in (start, to, by))
     if length_out is not None:
         count = limited(_count(length_out))
-        if to is not None:
-            return np.linspace(first, numeric(to).item(), count)
-        return first + (1 if by is None else numeric(by).item()) * np.arange(count)
-    last = numeric(to).item()
-    step = (1 if last >= first else -1) if by is None else numeric(by).item()
-    return first + step * np.arange(limited((last - first) / step + 1 + 1e-10), dtype=float)
+        if first is not None and last is not None:
+            return np.linspace(first, last, count)
+        steps = (1 if step is None else step) * np.arange(count, dtype=float)
+        return (1 if first is None else first) + steps if last is None else last - steps[::-1]
+    if last is None:
+        raise ValueError("it needs an end or a length")
+    first = 1 if first is None else first
+    step = (1 if last >= first else -1) if step is None else step
+    if not (last - first) / step >= 0:
+        raise ValueError("its steps do not lead to its end")
+    values = np.arange(limited((last - first) / step + 1 + 1e-10), dtype=float)
+    values *= step  # in place, since there may be millions
+    values += first
+    return values
 
 
-def _rep(x: Any, times: Any = 1, each: Any = 1) -> np.ndarray:
+def _rep(x: Any, times: Any = 1, length_out: Any = None, each: Any = 1) -> np.ndarray:
+    if length_out is not None:
+        values, count = _rep(x, each=each), limited(_count(length_out))
+        return np.tile(values, -(-count // values.size))[:count]
     values, repeats = flat(x), _counts(times)
     limited(
         _count(each) * (values.size * repeats[0] if len(repeats) == 1 else max(values.size, sum(repeats)))
@@ -174,7 +198,7 @@ def _length(x: Any) -> np.ndarray:
 
 def _extent(x: Any, axis: int) -> np.ndarray:
     if isinstance(x, List) and x.items:
-        return _length(x.items[0].value if axis == 0 else x)
+        return numeric(max(len(np.atleast_1d(item.value)) for item in x.items)) if axis == 0 else _length(x)
     if np.ndim(x) < 2:
         raise ValueError("its argument is not a matrix")
     return numeric(np.asarray(x).shape[axis])
@@ -184,9 +208,14 @@ def _on_numbers(function: Callable[..., Any]) -> Callable[[Any], np.ndarray]:
     return lambda x: numeric(function(numeric(x)))
 
 
+@cache
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(signature(function).parameters)
+
+
 def call(function: Callable[..., Any], arguments: Sequence[Item]) -> Any:
     """Binds arguments as R does: by name or its start, and then the rest by position."""
-    free = list(signature(function).parameters)
+    free = list(_parameters(function))
     bound: dict[str, Any] = {}
     for item in sorted(arguments, key=lambda item: not item.name):
         start = "start" if item.name == "from" else item.name.replace(".", "_")

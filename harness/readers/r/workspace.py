@@ -13,7 +13,7 @@ import numpy as np
 from harness.errors import InputError
 from harness.readers.data.lists import from_list
 from harness.readers.data.loaded import Loaded, merge
-from harness.readers.r.literals import NAME, Literals
+from harness.readers.r.literals import CONSTANTS, NAME, Literals
 from harness.readers.r.values import Item, List, flat
 from harness.readers.text import Text
 from harness.syntax.nodes import Dialect
@@ -34,6 +34,7 @@ _CHANGES_ANYTHING = re.compile(
 )
 _UNEVALUATED = re.compile(r"\s*+(?:function|nimbleCode|quote)\b")
 _CONTINUED = re.compile(r"[-+*/^,=<>%|&~$:]")
+_NEAR = 200  # characters beside an operator in which its name is looked for
 _HEADER = re.compile(r"\s*+(?:if|for|while|else|repeat)\b")
 
 
@@ -55,7 +56,11 @@ def script_data(text: Text, fit: re.Match[str], dialect: Dialect | None) -> Load
             if assigned and value is not None:
                 known[assigned[1]] = value
                 continue
-            known.update(dict.fromkeys(_changed(code[start:stop], known), computed))
+            if _CHANGES_ANYTHING.search(code[start:stop].replace("set.seed", "")):
+                hiding = known.keys() & CONSTANTS.keys()  # such as T, which must not fall back to TRUE
+                known.clear()
+                known.update(dict.fromkeys(hiding, computed))
+            known.update(dict.fromkeys(_changed(code[start:stop]), computed))
         if assigned:
             known[assigned[1]] = computed
         if stop > fit.start():
@@ -94,18 +99,19 @@ def _evaluate(reader: Literals, start: int, stop: int, code: str) -> Any:
     return value if reader.offset <= stop and not code[reader.offset : stop].strip() else None
 
 
-def _changed(statement: str, known: dict[str, Any]) -> Iterator[str]:
+def _changed(statement: str) -> Iterator[str]:
     """The names that a statement might assign to, and some that it does not."""
-    if _CHANGES_ANYTHING.search(statement.replace("set.seed", "")):
-        yield from list(known)
     for line in re.split(r"[{};]", statement):
         done = 0
         for operator in _CHANGES.finditer(line):
-            before = line[done : operator.start()]
-            is_argument = operator[0] == "=" and re.search(rf"[(,]\s*+(?:{NAME})?\s*+$", before[-200:])
-            if not is_argument:
-                yield from re.findall(NAME, line[operator.end() :][:200] if operator[0] == "->" else before)
-                done = operator.end()
+            near = line[max(done, operator.start() - _NEAR) : operator.start()]
+            if operator[0] == "=" and re.search(rf"[(,]\s*+(?:{NAME})?\s*+$", near):
+                continue  # a named argument
+            start, stop = (
+                (operator.end(), operator.end() + _NEAR) if operator[0] == "->" else (done, operator.start())
+            )
+            yield from re.findall(NAME, line[start:stop])
+            done = operator.end()
 
 
 def _data_arguments(code: str, fit: re.Match[str]) -> Iterator[tuple[int, int]]:

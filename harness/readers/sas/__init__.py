@@ -1,19 +1,18 @@
 """SAS PROC MCMC programs, read into the same source as BUGS models."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from harness.errors import InputError, Span
 from harness.readers.sas.cursor import Cursor, Option
-from harness.readers.sas.data_step import Table, find_table, set_name, written_sets
+from harness.readers.sas.data_step import Table, find_table, option_set, written_sets
 from harness.readers.sas.lexer import split_statements
 from harness.readers.sas.mcmc import Translation
 from harness.readers.sas.program import Step, split_steps
 from harness.readers.sas.scope import is_missing
-from harness.readers.text import Text, read_text
+from harness.readers.text import Text
 from harness.syntax.nodes import Source
 from harness.syntax.spec import Data, Spec
 
@@ -24,12 +23,8 @@ _MISSING = {
 }  # fmt: skip
 
 
-def read_sas(path: Path, data: Data, step: int | None = None) -> Spec:
-    """`data`, if there is any, stands for the input data set. `step` counts PROC MCMC steps from 1."""
-    return replace(parse_sas(read_text(path), data, step), name=path.stem)
-
-
 def parse_sas(text: Text, data: Data, step: int | None = None) -> Spec:
+    """`data`, if there is any, stands for the input data set. `step` counts PROC MCMC steps from 1."""
     steps = split_steps(split_statements(text))
     place = _choose(steps, step, text.file)
     head = steps[place].head
@@ -61,9 +56,8 @@ def parse_sas(text: Text, data: Data, step: int | None = None) -> Spec:
         notes.append("No DATA step in the program makes the data set, so it must be given with --data.")
     source = Source(result.statements, dialect="sas", text=text.content)
     inits = (result.inits,) if result.inits else ()
-    return Spec(
-        "sas", source, Data(result.data if table else {}), inits, tuple(result.monitor), notes=tuple(notes)
-    )
+    own = Data(result.data if table else {})
+    return Spec(Path(text.file).stem, source, own, inits, tuple(result.monitor), notes=tuple(notes))
 
 
 def _choose(steps: Sequence[Step], wanted: int | None, file: str) -> int:
@@ -85,18 +79,10 @@ def _own_table(option: Option | None, steps: Sequence[Step]) -> Table | None:
         if option is None:  # SAS takes the latest data set
             written = [name for step in steps for name in written_sets(step)[:1] if name != "_null_"]
             return find_table(written[-1], steps) if written else None
-        return find_table(_data_name(option), steps)
+        return find_table(option_set(option), steps)
     except InputError as error:
         hint = "Or save the data set that PROC MCMC reads, and give it with --data."
         raise InputError(error.cause, error.span, hint) from None
-
-
-def _data_name(option: Option) -> str:
-    cursor = option.cursor()
-    name = set_name(cursor)
-    if not cursor.done:
-        raise InputError("options on a data set are not read", option.name.span)
-    return name
 
 
 def _given_table(data: Data, span: Span) -> Table:

@@ -35,6 +35,12 @@ def quoted(expr: Expr) -> str | None:
     return None
 
 
+def _any(tests: Sequence[Expr], span: Span) -> Expr:
+    """The tests joined by `or`, in a balanced tree."""
+    half = len(tests) // 2
+    return Call("||", (_any(tests[:half], span), _any(tests[half:], span)), span=span) if half else tests[0]
+
+
 @dataclass(frozen=True)
 class Option:
     name: Token
@@ -47,6 +53,7 @@ class Option:
 class Cursor:
     def __init__(self, tokens: Sequence[Token], place: int = 0) -> None:
         self.tokens, self.place = tokens, place
+        self._listed = 0
 
     def peek(self, ahead: int = 0) -> Token:
         return self.tokens[min(self.place + ahead, len(self.tokens) - 1)]
@@ -131,13 +138,14 @@ class Cursor:
             found = self._numbered(first, self.name())
         else:
             found = [first.text]
+        self._listed += len(found)
+        self._limit(self._listed)
         return [Name(name, span=first.span) for name in found]
 
     def names(self, known: Iterable[str]) -> list[Name]:
         found: list[Name] = []
         while self.peek().kind == "name":
             found += self.name_list(known)
-            self._limit(len(found))
         return found
 
     def options(self) -> Iterator[Option]:
@@ -184,7 +192,7 @@ class Cursor:
             self.take()
             depth += 1
             if operator == "in":
-                left = self._membership(left, token.span, depth)
+                left, compared = self._membership(left, token.span, depth), None
                 continue
             right = self.expression(strength - (strength == _PREFIX), depth)
             if strength == _COMPARISON and compared:  # a < b < c means a < b and b < c
@@ -199,7 +207,9 @@ class Cursor:
         while not self.accept(")"):
             choices.append(self._operand(depth))
             self.accept(",")
-        return Call("in", (value, *choices), span=span)
+        if not choices:
+            raise InputError("in needs at least one value", span)
+        return _any([Call("==", (value, choice), span=span) for choice in choices], span)
 
     def _operand(self, depth: int) -> Expr:
         token = self.peek()

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from harness.errors import InputError, Span
+from harness.readers.data.loaded import check_size
 from harness.readers.sas import functions
-from harness.readers.sas.cursor import Cursor, quoted
+from harness.readers.sas.cursor import Cursor, Option, quoted
 from harness.readers.sas.lexer import Line
 from harness.readers.sas.program import (
     Array,
@@ -19,19 +20,19 @@ from harness.readers.sas.program import (
     Node,
     Step,
     commands,
-    counter_values,
     parse_array,
     parse_block,
+    unroll,
 )
 from harness.syntax.nodes import Call, Expr, Name, Number
 
-MAX_CELLS = 50_000_000  # values that one DATA step may write
 # The words after which a procedure names a data set that it changes, beside options such as `out=`.
 _CHANGES = {
     "sql": ("create", "insert", "update", "delete", "alter"),
     "iml": ("create", "edit"),
     "datasets": ("modify", "change"),
 }
+_ANY = "_last_"  # what a PROC SORT with no data= changes
 _TEXT_WIDTH = 8  # what `input name $` keeps, unless a length is declared
 
 
@@ -52,12 +53,21 @@ def set_name(cursor: Cursor) -> str:
     return cursor.name().key.removeprefix("work.")
 
 
+def option_set(option: Option) -> str:
+    """The data set of an option such as `data=`."""
+    cursor = option.cursor()
+    name = set_name(cursor)
+    if not cursor.done:
+        raise InputError("options on a data set are not read", option.name.span)
+    return name
+
+
 def find_table(name: str, steps: Sequence[Step]) -> Table | None:
     """The data set as the steps leave it, or None if none of them writes it."""
     chain: list[Step] = []
     wanted: str | None = name
     for step in reversed(steps):
-        if wanted and wanted in written_sets(step):
+        if wanted and {wanted, _ANY} & set(written_sets(step)):
             chain.append(step)
             wanted = _source(step)
     if wanted:
@@ -80,7 +90,10 @@ def written_sets(step: Step) -> list[str]:
         if token.kind == "name" and token.key not in ("table", "into", "from")
         if first.key in changes or (first.key.startswith(("out", "design", "base")) and second.key == "=")
     ]
-    return found or ([_source(step) or ""] if step.kind == "sort" else [])
+    if found or step.kind != "sort":
+        return found
+    options = Cursor(step.head.tokens, 2).options()
+    return [set_name(option.cursor()) for option in options if option.name.key == "data"] or [_ANY]
 
 
 def _source(step: Step) -> str | None:
@@ -91,7 +104,7 @@ def _source(step: Step) -> str | None:
         raise InputError(
             f"the data come from this PROC {step.kind.upper()}, which is not run", step.head.span
         )
-    return set_name(options["data"].cursor())
+    return {key: option_set(option) for key, option in options.items()}["data"]
 
 
 def _sorted(step: Step, table: Table) -> Table:
@@ -132,12 +145,14 @@ class _DataStep:
                 self._lengths(Cursor(line.tokens, 1))
         if reads:
             self.source = self._read(reads[0])
+        for line in [line for line in commands(nodes) if line.keyword == "where"][-1:]:
+            self.source = self._where(line)
         self.table = Table(self.source.rows, spelling=dict(self.source.spelling))
         self.alive = np.ones(self.table.rows, dtype=bool)
         self._execute(nodes, self.alive.copy())
-        if not self.outputs:
+        if not any(line.keyword == "output" for line in commands(nodes)):
             self._output(self.alive, self.step.head.span)
-        return self._trimmed(self._gathered(), nodes)
+        return self._trimmed(self._gathered(), nodes) if self.outputs else Table(0)
 
     def _lengths(self, cursor: Cursor) -> None:
         while not cursor.done:
@@ -167,26 +182,37 @@ class _DataStep:
             raise InputError("input needs variables, and datalines to read them from", line.span)
         return _read_lines(self.step.body[-1], fields, self.widths, flowing)
 
+    def _where(self, line: Line) -> Table:
+        """The last `where` chooses rows before the step runs, wherever it stands. In it, `<>` is "not equal"."""
+        cursor = Cursor([replace(t, text="^=") if t.key == "<>" else t for t in line.tokens], 1)
+        test = cursor.expression()
+        cursor.finish()
+        self.table = self.source
+        self.alive = np.ones(self.source.rows, dtype=bool)
+        return self.source.take(np.flatnonzero(self.alive & functions.truth(self._number(test))))
+
     def _execute(self, nodes: Sequence[Node], rows: np.ndarray) -> None:
         for node in nodes:
             self.budget.spend(node.span)
             match node:
                 case Assignment():
+                    self.budget.spend_on(node.value)
                     self._assign(node.target, self._value(node.value), rows & self.alive)
                 case If():
                     test = functions.truth(self._number(node.test))
                     self._execute(node.then, rows & test)
                     self._execute(node.otherwise, rows & ~test)
                 case Do():
-                    values = counter_values(node, self._constant)
-                    for value in values:
-                        self.budget.spend(node.span)
-                        self._assign(node.counter, np.array(value), rows)
-                        self._execute(node.body, rows)
-                    after = self._constant(node.start) + len(values) * self._constant(node.stride)
-                    self._assign(node.counter, np.array(after), rows)
+                    self._loop(node, rows)
                 case Line():
                     self._command(node, rows)
+
+    def _loop(self, loop: Do, rows: np.ndarray) -> None:
+        def set_counter(value: float) -> None:
+            self._assign(loop.counter, np.array(value), rows)
+
+        for body in unroll(loop, self._constant, self.budget, set_counter):
+            self._execute(body, rows)
 
     def _command(self, line: Line, rows: np.ndarray) -> None:
         match line.keyword:
@@ -194,6 +220,7 @@ class _DataStep:
                 self.table.columns |= self.source.columns
             case "array":
                 array = parse_array(line, self.table.spelling.values())
+                self.budget.spend(line.span, len(array.elements))
                 self.arrays[array.name.lower()] = array
                 for name, value in zip(array.elements, array.values, strict=False):
                     self._assign(Name(name), np.array(value), rows)
@@ -201,15 +228,7 @@ class _DataStep:
                 self._output(rows & self.alive, line.span)
             case "delete":
                 self.alive &= ~rows
-            case "where":
-                cursor = Cursor(line.tokens, 1)
-                if any(token.key == "_n_" for other in self.step.body for token in other.tokens):
-                    raise InputError("where is not read together with _n_", line.span)
-                self.table, table = self.source, self.table
-                self.alive &= functions.truth(self._number(cursor.expression()))
-                self.table = table
-                cursor.finish()
-            case "keep" | "drop" | "rename" | "length" | "datalines" | "cards" | "lines":
+            case "where" | "keep" | "drop" | "rename" | "length" | "datalines" | "cards" | "lines":
                 pass
             case _:
                 raise InputError(f"{line.tokens[0].text} is not read in a DATA step", line.span)
@@ -222,6 +241,7 @@ class _DataStep:
             old = self.table.columns.get(key, np.array("" if value.dtype.kind == "U" else np.nan))
             if (old.dtype.kind == "U") != (value.dtype.kind == "U"):
                 raise InputError(f"{name} is given both text and numbers", target.span)
+            check_size(self.table.rows * len(self.table.columns), target.span)
             self.table.spelling.setdefault(key, name)
             self.table.columns[key] = np.where(rows & chosen, value, old)
 
@@ -256,13 +276,12 @@ class _DataStep:
                 return result
             case Call("dim", (Name(name),)) if name.lower() in self.arrays:
                 return np.array(float(self.arrays[name.lower()].shape[0]))
-            case Call("in"):
-                return self._value(functions.expand_membership(expr))
         assert isinstance(expr, Call)
         functions.look_up(expr)
         return functions.compute(expr, [self._value(argument) for argument in expr.arguments])
 
     def _number(self, expr: Expr) -> np.ndarray:
+        self.budget.spend_on(expr)
         value = self._value(expr)
         if value.dtype.kind == "U":
             raise InputError("a number is needed here, not text", expr.span)
@@ -276,8 +295,7 @@ class _DataStep:
 
     def _output(self, rows: np.ndarray, span: Span) -> None:
         self.cells += self.table.rows * len(self.table.columns)
-        if self.cells > MAX_CELLS:
-            raise InputError(f"the step writes more than the limit of {MAX_CELLS:,} values", span)
+        check_size(self.cells, span)
         self.outputs.append((np.flatnonzero(rows), self.table.take(np.flatnonzero(rows))))
 
     def _gathered(self) -> Table:

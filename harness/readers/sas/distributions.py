@@ -58,7 +58,7 @@ FAMILIES: Mapping[str, Mapping[str, str]] = {
     "dgeneral": {"density": "dflat()"},
 }
 ARRAY_FAMILIES = ("dirichlet", "iwish", "multinom", "mvn", "mvnar")
-_DISCRETE = ("binary", "binomial", "geo", "negbin", "poisson", "table")
+DISCRETE = ("binary", "binomial", "geo", "negbin", "poisson", "table")
 
 # The logarithm of a variable of the family.
 _LOGARITHMS = {
@@ -147,10 +147,6 @@ def _as_function(prefix: str, distribution: Call, x: Expr) -> Call:
     )
 
 
-def is_discrete(family: str) -> bool:
-    return family in _DISCRETE
-
-
 # The lpdf functions take scales and standard deviations, so each is its family's first form.
 LPDF_FAMILIES = {
     "beta": "beta", "bern": "binary", "bin": "binomial", "cau": "cauchy", "chisq": "chisq", "expon": "expon",
@@ -167,7 +163,7 @@ def lpdf(call: Call, arguments: Sequence[Expr]) -> Expr:
     limits = [None if isinstance(a, Number) and math.isnan(a.value) else a for a in arguments[count:]]
     if len(arguments) < count or len(limits) > 2:
         raise InputError(f"{call.function} takes (x, {', '.join(form.split())})", call.span)
-    if any(limits) and (is_discrete(family) or family in ARRAY_FAMILIES):
+    if any(limits) and (family in DISCRETE or family in ARRAY_FAMILIES):
         raise InputError(f"limits on {call.function} are not read", call.span)
     distribution = _call(template, dict(zip(form.split(), arguments[1:], strict=False)), call.span)
     return log_density(distribution, arguments[0], *limits)

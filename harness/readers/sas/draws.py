@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.errors import InputError, Span
 from harness.readers.sas.cursor import MAX_ELEMENTS, Cursor, Option
-from harness.readers.sas.distributions import ARRAY_FAMILIES, Law, is_discrete, log_density, parse_law
+from harness.readers.sas.distributions import ARRAY_FAMILIES, DISCRETE, Law, log_density, parse_law
 from harness.readers.sas.lexer import Line
 from harness.readers.sas.scope import Scope, Value, combine, is_missing, number, places, whole
 from harness.readers.sas.templates import fill, map_statement
@@ -70,7 +70,7 @@ class _Density:
         if self.law.logarithm:
             inner = log_density(self.call(), Call("exp", (x,), span=self.law.span))
             return Call("+", (inner, x), span=self.law.span)
-        if is_discrete(self.law.family) and self.limits:
+        if self.law.family in DISCRETE and self.limits:
             raise InputError("limits on a computed discrete response are not read", self.law.span)
         return log_density(self.call(), x, *self.ends())
 

@@ -128,14 +128,3 @@ def compute(call: Call, arguments: Sequence[np.ndarray]) -> np.ndarray:
     with np.errstate(all="ignore"):
         result = function.numpy(*arguments) if function.arity else reduce(function.numpy, arguments)
     return np.where(np.isfinite(result), result, np.nan)
-
-
-def expand_membership(call: Call) -> Expr:
-    """`x in (a, b)` as comparisons, in a balanced tree."""
-    value, *choices = call.arguments
-    if not choices:
-        raise InputError("in needs at least one value", call.span)
-    if len(choices) == 1:
-        return Call("==", (value, choices[0]), span=call.span)
-    halves = (choices[: len(choices) // 2], choices[len(choices) // 2 :])
-    return Call("||", tuple(Call("in", (value, *half), span=call.span) for half in halves), span=call.span)

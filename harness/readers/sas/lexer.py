@@ -26,6 +26,7 @@ _COMMENT = re.compile(r"%?\*[^;]*;?")
 _LET = re.compile(r"%let\s+(\w+)\s*=([^;]*);", re.IGNORECASE)
 _MACRO_DEFINITION = re.compile(r"%macro\b.*?(?:%mend\b[^;]*;|\Z)", re.IGNORECASE | re.DOTALL)
 _DATA_LINES = re.compile(r"[^\n]*\n?((?:[^;\n]*(?:\n|\Z))*+)")
+_ROW_WITH_SEMICOLON = re.compile(r"[^;=\n]*(?<!\S)[-+.\d]++[ \t]*+;")
 _DATA_KEYWORDS = ("datalines", "cards", "lines")
 
 
@@ -134,4 +135,7 @@ class _Lexer:
             return Line(whole)
         data = self._take(_DATA_LINES)
         assert data
+        if row := _ROW_WITH_SEMICOLON.match(self.text.content, self.place):
+            cause = "SAS takes a line with a semicolon for the end of the data, and loses its values"
+            raise InputError(cause, self.text.span(row.end() - 1), "Put the semicolon on a line of its own.")
         return Line(whole, data[1], end.line + 1)

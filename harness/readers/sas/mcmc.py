@@ -19,9 +19,9 @@ from harness.readers.sas.program import (
     Node,
     Step,
     commands,
-    counter_values,
     parse_array,
     parse_block,
+    unroll,
 )
 from harness.readers.sas.scope import Scope, Value, combine, number, places, whole
 from harness.readers.sas.writer import Writer
@@ -29,6 +29,7 @@ from harness.syntax.nodes import Assign, Call, Name
 
 _PRIORS = ("prior", "priors", "hyperprior", "hyper")
 _PARMS = ("parms", "parm")
+_BRANCH_COST = 4  # operations to split the rows at an `if`, and to join each symbol after it
 _SECTIONS = {"begincnst": "endcnst", "beginnodata": "endnodata", "beginprior": "endprior"}
 
 
@@ -53,9 +54,9 @@ class Translation:
         self._set_up: set[str] = set()
         self._section, self._branches, self._uncertain = "", 0, 0
 
-        listed = self._names(monitor)
-        for name in listed:
-            self.scope.spell(name.rstrip(":"))
+        for token in monitor.value if monitor else ():
+            if token.kind == "name":
+                self.scope.spell(token.text)
         nodes = parse_block(step.body)
         self._declare(nodes)
         self._run_sections(nodes)
@@ -67,10 +68,6 @@ class Translation:
         renamed = self._plain_names()
         self.monitor = list(dict.fromkeys([*self._monitored(monitor, renamed), *self.monitor]))
         self.statements, self.data = self.writer.finish(renamed)
-
-    @staticmethod
-    def _names(option: Option | None) -> list[str]:
-        return [token.text for token in option.value if token.kind == "name"] if option else []
 
     def _known(self) -> list[str]:
         return [self.scope.spell(key) for key in self.parameters]
@@ -176,15 +173,16 @@ class Translation:
                 case If():
                     self._choose(node)
                 case Do():
-                    values = counter_values(node, self.scope.constant)
-                    after = self.scope.constant(node.start) + len(values) * self.scope.constant(node.stride)
-                    for value in values:
-                        self.scope.budget.spend(node.span)
-                        self._assign(node.counter.name, number(value), node.span)
-                        self._run(node.body)
-                    self._assign(node.counter.name, number(after), node.span)
+                    self._loop(node)
                 case Line():
                     self._command(node)
+
+    def _loop(self, loop: Do) -> None:
+        def set_counter(value: float) -> None:
+            self._assign(loop.counter.name, number(value), loop.span)
+
+        for body in unroll(loop, self.scope.constant, self.scope.budget, set_counter):
+            self._run(body)
 
     def _assign(self, name: str, value: Value, span: Span) -> None:
         scope, key = self.scope, name.lower()
@@ -227,7 +225,7 @@ class Translation:
         self._branches, self._uncertain = self._branches - 1, self._uncertain - (test.known is None)
         scope.symbols, scope.rows = before, outer
         changed = [key for key in results[0] | results[1] if results[0].get(key) is not results[1].get(key)]
-        scope.budget.spend(node.span, len(changed) + len(before) // 100)
+        scope.budget.spend(node.span, _BRANCH_COST * (1 + len(changed)) + len(before) // 100)
         for key in changed:
             column = scope.column(key) if scope.table and key in scope.table.columns else None
             self._merge(key, test, [result.get(key, column) for result in results], sides, node.span)

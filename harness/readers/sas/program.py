@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from harness.errors import InputError, Span
 from harness.readers.sas.cursor import MAX_ELEMENTS, Cursor
 from harness.readers.sas.lexer import Line, Token
 from harness.syntax.nodes import Expr, Name, Number
+from harness.syntax.walk import descend
 
 MAX_NESTING = 100  # of `if` and `do`, where each `else if` counts
-MAX_EXECUTED = 100_000  # statements of one step, with its loops unrolled
+MAX_EXECUTED = 100_000  # statements and operations of one step, with its loops unrolled
 
 # Statements that may stand anywhere and only affect what is printed.
 _DISPLAY = ("title", "footnote", "ods", "options", "goptions", "label", "format", "%put")
@@ -98,24 +100,62 @@ def commands(nodes: Iterable[Node]) -> Iterator[Line]:
                 yield node
 
 
-def counter_values(loop: Do, constant: Callable[[Expr], float]) -> list[float]:
-    start, stop, stride = map(constant, (loop.start, loop.stop, loop.stride))
-    passes = (stop - start) / stride if stride else math.nan
-    if not abs(passes) <= MAX_EXECUTED:
-        raise InputError(f"the loop does not end within the limit of {MAX_EXECUTED:,} passes", loop.span)
-    return [start + k * stride for k in range(math.floor(passes + 1e-9) + 1)]
-
-
 class Budget:
-    """Counts the statements that one step executes."""
+    """Counts the statements and operations that one step executes."""
 
     def __init__(self) -> None:
         self.spent = 0
 
     def spend(self, span: Span | None, count: int = 1) -> None:
+        self.foresee(span, count)
         self.spent += count
-        if self.spent > MAX_EXECUTED:
-            raise InputError(f"the step runs more than the limit of {MAX_EXECUTED:,} statements a row", span)
+
+    def spend_on(self, expr: Expr, beyond: int = 1) -> int:
+        """Spends an expression's operations `beyond` those that are paid for, and gives their number."""
+        count = _count_operations(expr)
+        self.spend(expr.span, max(0, count - beyond))
+        return count
+
+    def foresee(self, span: Span | None, count: float) -> None:
+        if self.spent + count > MAX_EXECUTED:
+            raise InputError(f"the step runs more than the limit of {MAX_EXECUTED:,} operations a row", span)
+
+
+def _count_operations(expr: Expr) -> int:
+    """Stops past the limit, since a part that is repeated at every level makes a tree too large to walk."""
+    nodes = islice(descend(expr), 3 * MAX_EXECUTED + 1)
+    return (sum(1 for _ in nodes) + 2) // 3  # an operation and its two operands
+
+
+def unroll(
+    loop: Do, constant: Callable[[Expr], float], budget: Budget, set_counter: Callable[[float], None]
+) -> Iterator[tuple[Node, ...]]:
+    """The body, once for each pass. The counter ends one stride past its last value."""
+    start, stop, stride = map(constant, (loop.start, loop.stop, loop.stride))
+    strides = (stop - start) / stride if stride else math.nan
+    if not abs(strides) <= MAX_EXECUTED:
+        raise InputError(f"the loop does not end within the limit of {MAX_EXECUTED:,} passes", loop.span)
+    passes = max(0, math.floor(strides + 1e-9) + 1)
+    budget.foresee(loop.span, passes * (1 + _least_cost(loop.body)))
+    for k in range(passes):
+        budget.spend(loop.span)
+        set_counter(start + k * stride)
+        yield loop.body
+    set_counter(start + passes * stride)
+
+
+def _least_cost(nodes: Sequence[Node]) -> float:
+    """What some statements are sure to spend, so that a loop past the limit is refused before it runs."""
+    total: float = len(nodes)
+    for node in nodes:
+        match node:
+            case Assignment(value=expr) | If(test=expr):
+                total += _count_operations(expr) - 1
+            case Line(tokens) if node.keyword == "model":
+                total += sum(token.key in ("+", "-", "*", "/") for token in tokens) // 2  # signs cost less
+            case Do(_, Number(start), Number(stop), Number(stride)) if stride and (stop - start) / stride > 0:
+                total += (stop - start) / stride * (1 + _least_cost(node.body))
+    return total
 
 
 class _Parser:

@@ -32,6 +32,9 @@ class Value:
     columns: frozenset[str] = frozenset()
     rows: np.ndarray | None = None
 
+    def at(self, span: Span | None) -> "Value":
+        return Value(replace(self.expr, span=span), self.per_row, self.known, self.columns, self.rows)
+
     @property
     def has_missing(self) -> bool:
         return self.known is not None and bool(is_missing(self.known).any())
@@ -90,13 +93,12 @@ class Scope:
         if key in self.symbols:
             value = self.symbols[key]
             if value.rows is None or value.rows[slice(None) if self.rows is None else self.rows].all():
-                return replace(value, expr=replace(value.expr, span=span))
+                return value.at(span)
         elif key in self.arrays:
             raise InputError(f"{name} is an array, and one value is needed here", span)
         elif self.table is None or key in self.table.columns:
             self.spell(name)
-            value = self.column(key)
-            return replace(value, expr=replace(value.expr, span=span))
+            return self.column(key).at(span)
         raise InputError(
             f"{name} is not a parameter or a variable of the data, and has no value here in every row",
             span,
@@ -128,6 +130,13 @@ class Scope:
         return value
 
     def evaluate(self, expr: Expr) -> Value:
+        """Both trees are measured, since `a < b < c`, `in` and functions such as `sign` repeat an operand."""
+        written = self.budget.spend_on(expr)
+        value = self._value(expr)
+        self.budget.spend_on(value.expr, beyond=written)
+        return value
+
+    def _value(self, expr: Expr) -> Value:
         if (text := quoted(expr)) is not None:
             return Value(expr, known=np.array(text.rstrip()))
         match expr:
@@ -154,8 +163,6 @@ class Scope:
 
     def _call(self, call: Call) -> Value:
         first = quoted(call.arguments[0]) if call.arguments else None
-        if call.function == "in":
-            return self.evaluate(functions.expand_membership(call))
         if call.function == "dim" and len(call.arguments) == 1:
             return number(float(self.array(call.arguments[0]).shape[0]))
         if call.function == "constant" and first and first.lower() in functions.CONSTANTS:
@@ -168,7 +175,7 @@ class Scope:
             return combine(distributions.lpdf(call, [part.expr for part in parts]), parts)
         if functions.look_up(call).arity is None and len(call.arguments) > MAX_DEPTH:
             raise InputError(f"{call.function} has more than the limit of {MAX_DEPTH} arguments", call.span)
-        return self.apply(call, list(map(self.evaluate, call.arguments)))
+        return self.apply(call, list(map(self._value, call.arguments)))
 
     def apply(self, call: Call, parts: Sequence[Value]) -> Value:
         known = [part.known for part in parts if part.known is not None]

@@ -14,18 +14,17 @@ from harness.syntax.nodes import Assign, Bounds, Call, Draw, Expr, Loop, Name, R
 
 def map_names(expr: Expr, change: Callable[[Name], Expr], span: Span | None = None) -> Expr:
     """Change every name, subscripts first. Calls move to `span` if it is given."""
-
-    def inside(part: Expr) -> Expr:
-        return map_names(part, change, span)
-
-    match expr:
-        case Name():
-            return change(replace(expr, subscripts=tuple(part and inside(part) for part in expr.subscripts)))
-        case Range():
-            return replace(expr, start=inside(expr.start), stop=inside(expr.stop))
-        case Call():
-            keywords = tuple((keyword, inside(value)) for keyword, value in expr.keywords)
-            return Call(expr.function, tuple(map(inside, expr.arguments)), keywords, span=span or expr.span)
+    if isinstance(expr, Call):
+        arguments = tuple([map_names(part, change, span) for part in expr.arguments])
+        keywords = tuple([(keyword, map_names(value, change, span)) for keyword, value in expr.keywords])
+        return Call(expr.function, arguments, keywords, span=span or expr.span)
+    if isinstance(expr, Name):
+        if expr.subscripts:
+            subscripts = tuple(part and map_names(part, change, span) for part in expr.subscripts)
+            expr = Name(expr.name, subscripts, span=expr.span)
+        return change(expr)
+    if isinstance(expr, Range):
+        return Range(map_names(expr.start, change, span), map_names(expr.stop, change, span), span=expr.span)
     return expr
 
 
