@@ -1,9 +1,11 @@
 """The continuous distributions of one variable, parameterised as in BUGS."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from harness.catalog.discrete import pick
 from harness.catalog.distribution import Distribution
 
 
@@ -56,6 +58,15 @@ _NT_LOG_Y = f"(log({_NT_MODE}) + {_NT_WIDTH} * sinh(0.06 * (j - 76)))"
 _NT_LOG_INTEGRAL = f"""log(0.06 * {_NT_WIDTH}) + logsumexp(
     (df + 1) * {_NT_LOG_Y} - (exp({_NT_LOG_Y}) - {_NT_A}) ** 2 / 2 + log(cosh(0.06 * (j - 76)))
     for j in span(1, 130))"""
+
+
+def _sample_mixture(
+    rng: np.random.Generator, mean: np.ndarray, precision: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    return np.take_along_axis(rng.normal(mean, precision**-0.5), pick(rng, weight)[..., None], axis=-1)[
+        ..., 0
+    ]
+
 
 CONTINUOUS = {
     "dflat": Distribution("", "0"),
@@ -218,4 +229,18 @@ CONTINUOUS = {
         **_hazard(f"{_Y} if shape * {_Z} > -1 else -impossible"),
         quantile=_from_y("-log1p(-p)"),
     ),
+    "dnormmix": Distribution(
+        "mean[] precision[] weight[]",
+        """logsumexp(safe_log(weight[k]) + 0.5 * log(precision[k]) - 0.5 * precision[k] * (x - mean[k]) ** 2
+            for k in mean) - log(sum(weight)) - 0.5 * log(2 * pi)""",
+        ("least(precision) > 0", "least(weight) >= 0", "sum(weight) > 0"),
+        sample=_sample_mixture,
+    ),
 }
+
+# For an observed 0 or 1 where that end's shape is 1: see `harness.passes.edges`. Users do not write it.
+CONTINUOUS["dbeta_closed"] = replace(
+    CONTINUOUS["dbeta"],
+    log_density="lgamma(a + b) - lgamma(a) - lgamma(b) + (a - 1) * safe_log(x) + (b - 1) * safe_log(1 - x)",
+    open=False,
+)

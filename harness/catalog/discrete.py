@@ -1,5 +1,6 @@
 """The discrete distributions of one variable, parameterised as in BUGS."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,15 @@ DISCRETE = {
         log_sf="log(beta_inc(x + 1, size, 1 - prob))",
         sample=lambda rng, prob, size: rng.poisson(np.minimum(rng.gamma(size, 1 / prob - 1), 1e18)),
     ),
+    "dbetabin": Distribution(
+        "a b size",
+        f"""{_log_choose("size", "x")} + lgamma(x + a) + lgamma(size - x + b) - lgamma(size + a + b)
+            + lgamma(a + b) - lgamma(a) - lgamma(b)""",
+        ("a > 0", "b > 0", "size >= 0"),
+        **_COUNT,
+        upper="size",
+        sample=lambda rng, a, b, size: rng.binomial(size.astype(np.int64), rng.beta(a, b)),
+    ),
     "dgeom": Distribution(
         "prob",
         "log(prob) + (x - 1) * safe_log(1 - prob)",
@@ -142,3 +152,19 @@ DISCRETE = {
     ),
     "dpois_log": Distribution("log_rate", "x * log_rate - exp(log_rate) - lgamma(x + 1)", **_COUNT),
 }
+
+
+def _unless_empty(text: str | None, otherwise: str) -> str:
+    """A formula of `dnegbin`, and its value at size zero. There it reads the size as 1, to keep gradients finite."""
+    assert text is not None
+    return f"{text.replace('size', '(size + (size == 0))')} if size > 0 else {otherwise}"
+
+
+# For a size that may be zero: see `harness.passes.edges`. Users do not write it.
+DISCRETE["dnegbin_closed"] = replace(
+    DISCRETE["dnegbin"],
+    valid=("prob > 0", "prob <= 1", "size >= 0"),
+    log_density=_unless_empty(DISCRETE["dnegbin"].log_density, "impossible * (x > 0)"),
+    log_cdf=_unless_empty(DISCRETE["dnegbin"].log_cdf, "0"),
+    log_sf=_unless_empty(DISCRETE["dnegbin"].log_sf, "impossible"),
+)

@@ -7,17 +7,18 @@ from harness.catalog.formula import Formula
 _MEAN = "(sum(v) / len(v))"
 _VARIANCE = f"sum((v[k] - {_MEAN}) ** 2 for k in v) / (len(v) - 1)"
 _RANK = "sum((v[j] < v[k]) + (v[j] == v[k]) * (j <= k) for j in v)"  # ties go in order of place
-_TOWARD_ZERO = "(-floor(-{0}) if {0} < 0 else floor({0}))"
 _INTERPOLATED = """y[1] + sum((y[k] - y[k - 1]) * min(max((e - x[k - 1]) / (x[k] - x[k - 1]), 0), 1)
     for k in span(2, len(x)))"""
+_STICKS = """prod(1 - v[j] * (j < k) for j in v) * (v[min(k, len(v))] if k <= len(v) else 1)
+    for k in span(1, len(v) + 1)"""
 
-_UNCHANGED = "abs exp log log1p expm1 sqrt floor sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+_UNCHANGED = """abs exp log log1p expm1 sqrt floor lgamma logit ilogit phi probit
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"""
 
 # Each name has one formula for each number of arguments that it takes. A function of scalars also works
 # element by element on arrays.
 LIBRARY: Mapping[str, tuple[Formula, ...]] = {
-    **{name: (Formula("x", f"{name}(x)"),) for name in [*_UNCHANGED.split(), "lgamma"]},
-    **{name: (Formula("x", f"{name}(x)"),) for name in ("logit", "ilogit", "phi", "probit")},
+    **{name: (Formula("x", f"{name}(x)"),) for name in _UNCHANGED.split()},
     **{name: (Formula("a b", f"a {name} b"),) for name in ("+", "*", "/", "<", "<=", ">", ">=", "==", "!=")},
     "-": (Formula("a b", "a - b"), Formula("x", "-x")),
     "^": (Formula("a b", "a ** b"),),
@@ -31,7 +32,7 @@ LIBRARY: Mapping[str, tuple[Formula, ...]] = {
     "pmin": (Formula("a b", "min(a, b)"),),
     "pmax": (Formula("a b", "max(a, b)"),),
     "ceiling": (Formula("x", "-floor(-x)"),),
-    "trunc": (Formula("x", _TOWARD_ZERO.format("x")),),
+    "trunc": (Formula("x", "-floor(-x) if x < 0 else floor(x)"),),
     "round": (Formula("x", "floor(x + 0.5)"),),
     "cube": (Formula("x", "x ** 3"),),
     "log10": (Formula("x", "log(x) / log(10)"),),
@@ -56,6 +57,10 @@ LIBRARY: Mapping[str, tuple[Formula, ...]] = {
     "chol": (Formula("m[,]", "cholesky(m)[k, j] for j in m for k in m"),),
     "eigen.vals": (Formula("m[,]", "eigenvalues(m)[1, k] for k in m"),),
     "t": (Formula("m[,]", "m[k, j] for j in span(1, columns(m)) for k in m"),),
+    "asRow": (Formula("v[]", "v[k] for j in span(1, 1) for k in v"),),
+    "asCol": (Formula("v[]", "v[j] for j in v for k in span(1, 1)"),),
+    "solve": (Formula("m[,] v[]", "sum(inverse(m)[j, k] * v[k] for k in v) for j in v"),),
+    "stick_breaking": (Formula("v[]", _STICKS),),
 }
 
 FUNCTION_ALIASES: Mapping[str, str] = {
@@ -68,6 +73,10 @@ FUNCTION_ALIASES: Mapping[str, str] = {
     "iprobit": "phi",
     "nimEquals": "==",
     "nimStep": "step",
+    "nimC": "c",
+    "nimRep": "rep",
+    "nimMatrix": "matrix",
+    "pow_int": "^",
 }
 
 # Where a dialect gives a function another meaning. JAGS compares to within 16 times machine precision,

@@ -64,6 +64,13 @@ def _kriging(correlation: str) -> tuple[str, str]:
     return "mu", f"inverse({covariance})"
 
 
+def _ordered(cdf: str) -> str:
+    """Each category's probability: that of lying between its two cut points."""
+    below_upper = f"({cdf}(cut[min(k, len(cut))] - mu) if k <= len(cut) else 1)"
+    below_lower = f"({cdf}(cut[max(k - 1, 1)] - mu) if k > 1 else 0)"
+    return f"{below_upper} - {below_lower} for k in span(1, len(cut) + 1)"
+
+
 _BETA_SIZE = "(mean * (1 - mean) / positive(sd) ** 2 - 1)"
 _OVERLAP = "min({d} / alpha, 1)"
 
@@ -126,7 +133,13 @@ FORMS: Mapping[str, list[Form]] = {
     "dinterval": [Form("dinterval", "t c[]")],
     "dround": [Form("dround", "t digits")],
     "dconstraint": [Form("dconstraint", "cond")],
-    "dsum": [Form("dsum", "total")],  # of any number of terms, which the binder adds up
+    **{name: [Form("dsum", "total")] for name in ("dsum", "sum")},  # of any terms, which the binder adds up
+    # From JAGS's glm and mix modules. If 1 / sqrt(x) is half t with scale s, then x s^2 is F(df, 1).
+    "dscaled.gamma": [Form("df", "s df", ("df", "1", "0", "positive(s) ** 4"))],
+    "dordered.logit": [Form("dcat", "mu cut[]", (_ordered("ilogit"),))],
+    "dordered.probit": [Form("dcat", "mu cut[]", (_ordered("phi"),))],
+    "dbetabin": [Form("dbetabin", "a b n")],
+    "dnormmix": [Form("dnormmix", "mu[] tau[] p[]")],
     "dmnorm": _matrix_forms("dmnorm", "mean", "cov"),
     "dmnorm.vcov": [Form("dmnorm", "mean[] cov[,]", ("mean", "inverse(cov)"))],
     "dmt": _matrix_forms("dmt", "mu", "scale", "df"),

@@ -1,6 +1,6 @@
 """Functions applied to values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -41,6 +41,9 @@ def apply_call(
         return circuit.each(functions.BY_DIALECT.get((dialect, name), functions.SCALAR[name]), *values)
     if name.startswith("logdensity.") or (name[0] in "dpq" and f"d{name[1:]}" in laws.FAMILIES):
         return _distribution_function(call, value_of, circuit, dialect)
+    if name in _BUILDERS:
+        build, parameters = _BUILDERS[name]
+        return build({key: value_of(expr) for key, expr in _by_name(call, parameters).items()}, circuit)
     values = [value_of(argument) for argument in call.arguments]
     if name in functions.SUMMARIES:
         return circuit.apply(functions.SUMMARIES[name], vector(*values))
@@ -71,7 +74,7 @@ def _distribution_function(
 def _rearrange(call: Call, values: list[Value], circuit: Circuit) -> Value:
     """The functions that build or measure arrays."""
     match call.function, values:
-        case "c", _:
+        case "c" | "nimC", _:
             return vector(*values)
         case "length", [value]:
             return float(len(elements(value)))
@@ -81,10 +84,10 @@ def _rearrange(call: Call, values: list[Value], circuit: Circuit) -> Value:
             return float(shape_of(laws.with_rank(value, 2))[call.function == "ncol"])
         case "t", [value]:
             return np.asarray(laws.with_rank(value, 2)).T
-        case "rep", [value, times]:
-            counts = whole(times)
-            circuit.spend(sum(counts))
-            return np.tile(vector(value), counts[0]) if len(counts) == 1 else np.repeat(vector(value), counts)
+        case "asRow" | "asCol", [value]:
+            return vector(value).reshape((1, -1) if call.function == "asRow" else (-1, 1))
+        case "stick_breaking", [value]:
+            return circuit.apply(functions.break_stick, vector(value), shape=(len(elements(value)) + 1,))
         case "diag", [np.ndarray() as value]:
             return value.diagonal() if value.ndim == 2 else np.where(np.eye(len(value)), value, 0.0)
         case "diag", [size]:
@@ -98,6 +101,8 @@ def _rearrange(call: Call, values: list[Value], circuit: Circuit) -> Value:
             return _multiply(
                 np.atleast_1d(np.asarray(a, object)), np.atleast_1d(np.asarray(b, object)), circuit
             )
+        case "dsum", [terms]:
+            return circuit.apply(functions.SUMMARIES["sum"], vector(terms))
         case "dsum", [total, *others]:
             for other in others:
                 total = circuit.each(np.add, total, other)
@@ -112,3 +117,30 @@ def _multiply(a: np.ndarray, b: np.ndarray, circuit: Circuit) -> Value:
     rows, columns = a.reshape(-1, a.shape[-1]), b.reshape(b.shape[0], -1).T
     products = [circuit.apply(functions.inner_product, row, column) for row in rows for column in columns]
     return pack(products, a.shape[:-1] + b.shape[1:])
+
+
+def _by_name(call: Call, parameters: tuple[str, ...]) -> dict[str, Expr]:
+    named = dict(call.keywords)
+    return named | dict(zip((key for key in parameters if key not in named), call.arguments, strict=False))
+
+
+def _repeat(given: Mapping[str, Value], circuit: Circuit) -> Value:
+    (each,), times = whole(given.get("each", 1.0)), whole(given.get("times", 1.0))
+    circuit.spend(each * sum(times))
+    values = np.repeat(vector(given["x"]), each)
+    return np.tile(values, times[0]) if len(times) == 1 else np.repeat(values, times)
+
+
+def _matrix(given: Mapping[str, Value], circuit: Circuit) -> Value:
+    values = vector(given["value"])
+    (rows,) = whole(given.get("nrow", len(values) / whole(given.get("ncol", 1.0))[0]))
+    (columns,) = whole(given.get("ncol", len(values) / rows))
+    circuit.spend(rows * columns)
+    return np.resize(values, (columns, rows)).T
+
+
+# The functions that take named arguments.
+_BUILDERS = {
+    **dict.fromkeys(("rep", "nimRep"), (_repeat, ("x", "times", "each"))),
+    **dict.fromkeys(("matrix", "nimMatrix"), (_matrix, ("value", "nrow", "ncol"))),
+}

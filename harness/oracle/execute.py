@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,23 @@ class Table:
         return self.values.reshape(*(lengths.get(latent, 1) for latent in scope), self.values.shape[-1])
 
 
-def schedule(cells: Iterable[Cell]) -> list[list[Operation]]:
+@dataclass(frozen=True)
+class Group:
+    """Operations that one call can carry out."""
+
+    operations: list[Operation]
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        """The numbers of the cells that are read, as (operation, input)."""
+        return np.array([[cell.number for cell in each.inputs] for each in self.operations], dtype=int)
+
+    @cached_property
+    def outputs(self) -> np.ndarray:
+        return np.add.outer([each.first for each in self.operations], np.arange(self.operations[0].size))
+
+
+def schedule(cells: Iterable[Cell]) -> list[Group]:
     """The operations behind some cells, gathered so that each group is one call and needs only earlier ones."""
     needed: set[Operation] = set()
     stack = list(cells)
@@ -38,7 +55,7 @@ def schedule(cells: Iterable[Cell]) -> list[list[Operation]]:
     groups = defaultdict(list)
     for operation in sorted(needed, key=lambda each: (each.depth, each.first)):
         groups[operation.depth, operation.function, operation.shapes].append(operation)
-    return list(groups.values())
+    return [Group(operations) for operations in groups.values()]
 
 
 class Execution:
@@ -54,35 +71,31 @@ class Execution:
         self._states = states
         self._tables = {number: Table((number,), values[:, None]) for number, values in states.items()}
         self._entries = 0
+        self.varies = np.zeros(len(plain), dtype=bool)  # for each cell, whether it has a table
+        self.varies[list(states)] = True
 
-    def table(self, cell: Cell) -> Table:
-        return self._tables.get(cell.number) or Table((), self.plain[cell.number])
+    def table(self, number: int) -> Table:
+        return self._tables.get(number) or Table((), self.plain[number])
 
-    def run(self, groups: Iterable[list[Operation]]) -> None:
+    def run(self, groups: Iterable[Group]) -> None:
         for group in groups:
+            varies = self.varies[group.inputs].any(axis=1)
+            if not varies.all():
+                inputs = np.moveaxis(self.plain[group.inputs[~varies]], 1, -1)
+                self.plain[group.outputs[~varies]] = np.moveaxis(
+                    self._call(group.operations[0], inputs), -1, 1
+                )
             by_lengths = defaultdict(list)
-            for operation in group:
+            for operation in (group.operations[place] for place in np.flatnonzero(varies)):
                 scope = self._scope(operation)
                 by_lengths[tuple(len(self._states[latent]) for latent in scope)].append((operation, scope))
             for lengths, alike in by_lengths.items():
-                if lengths:
-                    self._run_tables(alike, lengths)
-                else:
-                    self._run_plain([operation for operation, _ in alike])
+                self._run_tables(alike, lengths)
+            self.varies[group.outputs[varies]] = True
 
     def _scope(self, operation: Operation) -> tuple[int, ...]:
-        if not self._tables:
-            return ()
         tables = (self._tables.get(cell.number) for cell in operation.inputs)
         return tuple(sorted({latent for table in tables if table for latent in table.scope}))
-
-    def _run_plain(self, operations: list[Operation]) -> None:
-        numbers = np.array(
-            [[cell.number for cell in operation.inputs] for operation in operations], dtype=int
-        )
-        results = self._call(operations[0], np.moveaxis(self.plain[numbers], 1, -1))
-        outputs = np.add.outer([operation.first for operation in operations], np.arange(operations[0].size))
-        self.plain[outputs] = np.moveaxis(results, -1, 1)
 
     def _run_tables(self, alike: list[tuple[Operation, tuple[int, ...]]], lengths: tuple[int, ...]) -> None:
         shape = (len(alike), *lengths, self.plain.shape[1], len(alike[0][0].inputs))
@@ -92,7 +105,7 @@ class Execution:
         inputs = np.empty(shape)
         for block, (operation, scope) in zip(inputs, alike, strict=True):
             for place, cell in enumerate(operation.inputs):
-                block[..., place] = self.table(cell).over(scope)
+                block[..., place] = self.table(cell.number).over(scope)
         for results, (operation, scope) in zip(self._call(alike[0][0], inputs), alike, strict=True):
             for place in range(operation.size):
                 self._tables[operation.first + place] = Table(scope, results[..., place])

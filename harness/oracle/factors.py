@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +21,6 @@ from harness.oracle.univariate import FRACTIONAL, Univariate
 from harness.oracle.unroll import Row, Unrolled
 from harness.syntax.nodes import Draw, Term
 from harness.syntax.walk import flatten
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A log density that belongs to the variable `name`. It is likelihood if `observed`."""
-
-    name: str
-    observed: bool
-    cell: Cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +38,12 @@ class _Node:
 
 @dataclass
 class Factors:
-    """`latents` holds the least and the greatest state of each element that is summed over."""
+    """`cells` holds the log densities that belong to each variable, by its name and whether they are likelihood.
 
-    factors: list[Factor] = field(default_factory=list)
+    `latents` holds the least and the greatest state of each element that is summed over.
+    """
+
+    cells: dict[tuple[str, bool], list[Cell]] = field(default_factory=dict)
     latents: dict[Cell, tuple[float, float]] = field(default_factory=dict)
 
 
@@ -71,6 +66,13 @@ def _divided_by(log_mass: np.ndarray) -> np.ndarray:
 
 def _next_whole(x: np.ndarray) -> np.ndarray:
     return np.floor(x) + 1
+
+
+def _for_each(value: Value, count: int) -> list[Any]:
+    """An array's elements, or a single number as many times."""
+    return (
+        np.broadcast_to(vector(value), count).tolist() if isinstance(value, np.ndarray) else [value] * count
+    )
 
 
 class _Collector:
@@ -99,7 +101,7 @@ class _Collector:
         return self.result
 
     def _add(self, name: str, observed: bool, value: Value) -> None:
-        self.result.factors += [Factor(name, observed, self.circuit.cell(x)) for x in elements(value)]
+        self.result.cells.setdefault((name, observed), []).extend(map(self.circuit.cell, elements(value)))
 
     def _add_term(self, name: str, observed: bool, value: Value) -> None:
         self._add(name, observed, value)
@@ -192,13 +194,15 @@ class _Collector:
         )
         kind = None if ignored or bounds is None else bounds.kind
         if isinstance(law, Univariate) or not any(law.ranks):
-            columns = [np.broadcast_to(vector(v), len(row.places)) for v in (target, lower, upper, *values)]
+            columns = [_for_each(value, len(row.places)) for value in (target, lower, upper, *values)]
             return [
                 _Node(statement.target.name, x, law, rest, kind, low, high)
-                for x, low, high, *rest in zip(*map(np.ndarray.tolist, columns), strict=True)
+                for x, low, high, *rest in zip(*columns, strict=True)
             ]
         if kind and law.ranks[0]:
             raise Unsupported("the reference interpreter has no bounds on a vector", statement.span)
+        if law is multivariate.MULTINOMIAL:  # its counts may be a table
+            target, values[0] = vector(target), vector(values[0])
         target, *values = laws.with_ranks(law, [target, *values])
         return [_Node(statement.target.name, target, law, values, kind, lower, upper)]  # type: ignore[arg-type]
 
@@ -246,6 +250,8 @@ class _Collector:
 
 def _log_density(node: _Node) -> Function:
     fractional = isinstance(node.target, float) and not node.target.is_integer()
+    for size in node.arguments[1:] if isinstance(node.target, float) else ():
+        fractional |= not (isinstance(size, float) and size.is_integer())
     return FRACTIONAL.get(node.law, node.law.log_density) if fractional else node.law.log_density
 
 

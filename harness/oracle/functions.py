@@ -60,7 +60,7 @@ SCALAR: Mapping[str, Function] = _by_name(
         "-": lambda a, b=None: -a if b is None else a - b,
         "*": np.multiply,
         "/": np.divide,
-        "^ pow": np.power,
+        "^ pow pow_int": np.power,
         "%%": np.mod,
         "%/%": np.floor_divide,
         "<": _truth(np.less),
@@ -143,6 +143,7 @@ ARRAY: Mapping[tuple[str, int], tuple[Function, tuple[int, ...], int]] = {
     ("interp.lin", 3): (np.vectorize(np.interp, signature="(),(n),(n)->()"), (0, 1, 1), 0),
     ("dinterval", 2): (lambda x, cuts: (cuts < x[..., None]).sum(axis=-1), (0, 1), 0),
     ("inverse", 1): (_inverse, (2,), 2),
+    ("solve", 2): (lambda m, v: (_inverse(m) @ v[..., None])[..., 0], (2, 1), 1),
     ("logdet", 1): (of_definite(lambda m: np.linalg.slogdet(m)[1]), (2,), 0),
     ("chol", 1): (of_definite(lambda m: np.linalg.cholesky(m, upper=True)), (2,), 2),
     ("eigen.vals", 1): (lambda m: np.linalg.eigvalsh(np.nan_to_num(m)) + 0 * m.sum(axis=-1), (2,), 1),
@@ -151,6 +152,11 @@ ARRAY: Mapping[tuple[str, int], tuple[Function, tuple[int, ...], int]] = {
 
 def inner_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a * b).sum(axis=-1)
+
+
+def break_stick(shares: np.ndarray) -> np.ndarray:
+    """The pieces, where each break takes its share of what is left, and then the rest."""
+    return -np.diff(np.cumprod(1 - shares, axis=-1), prepend=1, append=0)
 
 
 def vanish(a: np.ndarray, b: np.ndarray) -> np.ndarray:

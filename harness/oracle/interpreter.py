@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from harness.errors import Unsupported
-from harness.oracle.circuit import Cell, Circuit, Operation, elements, is_fixed, shape_of
+from harness.oracle.circuit import Cell, Circuit, elements, is_fixed, shape_of
 from harness.oracle.eliminate import sum_states
-from harness.oracle.execute import Execution, Table, coarsen, schedule
+from harness.oracle.execute import Execution, Group, Table, coarsen, schedule
 from harness.oracle.factors import Factors, collect
 from harness.oracle.unroll import Unrolled
 from harness.syntax.nodes import Name, Source
@@ -48,7 +49,7 @@ class Oracle:
 
     def __init__(self, source: Source, data: Data, budget: int = 5_000_000) -> None:
         self._circuit = Circuit(budget)
-        self._prepared: dict[frozenset[Cell], tuple[Factors, list[list[Operation]]]] = {}
+        self._prepared: dict[frozenset[Cell], tuple[Factors, list[Group]]] = {}
         self._observable: set[str] = set()
         with np.errstate(all="ignore"):
             self._model = Unrolled(source, _run_data_block(source, data, self._circuit), self._circuit)
@@ -82,7 +83,7 @@ class Oracle:
         given = self._given(points)
         if frozenset(given) not in self._prepared:
             found = collect(self._model, given)
-            self._prepared[frozenset(given)] = found, schedule(factor.cell for factor in found.factors)
+            self._prepared[frozenset(given)] = found, schedule(chain(*found.cells.values()))
         factors, groups = self._prepared[frozenset(given)]
         plain = self._inputs(given, _count(points), grid)
         if all(math.isfinite(greatest) for _, greatest in factors.latents.values()):
@@ -107,7 +108,7 @@ class Oracle:
         execution = Execution(self._inputs(given, _count(points), None), {}, None)
         execution.run(groups)
         absent = {cell.number for cell in self._model.unknowns if cell not in given}
-        for operation in (operation for group in groups for operation in group):
+        for operation in (operation for group in groups for operation in group.operations):
             if any(cell.number in absent for cell in operation.inputs):  # a comparison would swallow the NaN
                 absent.update(range(operation.first, operation.first + operation.size))
         execution.plain[list(absent)] = np.nan
@@ -150,7 +151,7 @@ def _run_data_block(source: Source, data: Data, circuit: Circuit) -> Mapping[str
 
 def _evaluate(
     factors: Factors,
-    groups: list[list[Operation]],
+    groups: list[Group],
     plain: np.ndarray,
     most: int,
     grid: float | None,
@@ -162,25 +163,25 @@ def _evaluate(
     }
     execution = Execution(plain, states, grid)
     execution.run(groups)
-    rows: dict[str, list[int]] = {}
-    tables, hidden, observed, lost = [], set(), [], np.zeros(plain.shape[1], dtype=bool)
-    for factor in factors.factors:
-        table = execution.table(factor.cell)
-        if table.scope:
+    count = plain.shape[1]
+    nodes: dict[str, np.ndarray] = {}
+    tables, hidden, likelihood, lost = [], set(), np.zeros(count), np.zeros(count, dtype=bool)
+    for (name, observed), cells in factors.cells.items():
+        numbers = np.array([cell.number for cell in cells], dtype=int)
+        varies = execution.varies[numbers]
+        for table in map(execution.table, numbers[varies].tolist()):
             tables.append(Table(table.scope, _zero_if_invalid(table.values)))
-            hidden.add(factor.name)
+            hidden.add(name)
             lost |= (table.values == np.inf).any(axis=tuple(range(len(table.scope))))
-        else:
-            rows.setdefault(factor.name, []).append(factor.cell.number)
-            observed += [factor.cell.number] * factor.observed
-    return Density(
-        {name: _zero_if_invalid(plain[numbers]).sum(axis=0) for name, numbers in rows.items()},
-        frozenset(factor.name for factor in factors.factors if factor.observed),
-        np.broadcast_to(sum_states(tables), plain.shape[1]),
-        frozenset(hidden),
-        _zero_if_invalid(plain[observed]).sum(axis=0),
-        lost | (plain[[number for numbers in rows.values() for number in numbers]] == np.inf).any(axis=0),
-    )
+        if not varies.all():
+            values = plain[numbers[~varies]]
+            share = _zero_if_invalid(values).sum(axis=0)
+            nodes[name] = nodes.get(name, 0) + share
+            likelihood += share if observed else 0
+            lost |= (values == np.inf).any(axis=0)
+    observed_names = frozenset(name for name, observed in factors.cells if observed)
+    summed = np.broadcast_to(sum_states(tables), count)
+    return Density(nodes, observed_names, summed, frozenset(hidden), likelihood, lost)
 
 
 def _zero_if_invalid(log_density: np.ndarray) -> np.ndarray:

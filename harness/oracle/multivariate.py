@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from harness.oracle.circuit import Function
 from harness.oracle.functions import of_definite
@@ -102,6 +102,20 @@ def categorical_mass(lower: np.ndarray, upper: np.ndarray, weights: np.ndarray) 
     return np.log((_shares(weights) * inside).sum(axis=-1))
 
 
+def _ordered(noise: Any) -> Joint:
+    def log_density(x: np.ndarray, mean: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        return _categorical(x, np.diff(noise.cdf(cuts, mean[..., None]), prepend=0, append=1))
+
+    return Joint(log_density, (0, 0, 1))
+
+
+def _normal_mixture(
+    x: np.ndarray, means: np.ndarray, precisions: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    parts = stats.norm.logpdf(x[..., None], means, precisions**-0.5)
+    return special.logsumexp(parts + np.log(_shares(weights)), axis=-1)
+
+
 def _multinomial(x: np.ndarray, weights: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Poisson counts given their total. SciPy's multinomial would replace the last share by a difference."""
     means = size[..., None] * _shares(weights)
@@ -181,6 +195,7 @@ def _disc(s: Any, mean: Any, x: Any, y: Any, tau: Any, alpha: Any) -> Any:
 
 
 CATEGORICAL = Joint(_categorical, (0, 1))
+MULTINOMIAL = Joint(_multinomial, (1, 1, 0))
 FLAT = Joint(lambda x: 0 * x, (0,))
 HALF_FLAT = Joint(lambda x: np.where(x >= 0, 0.0, -np.inf), (0,))
 CONSTRAINT = Joint(lambda x, holds: np.where(x == (holds != 0), 0.0, -np.inf), (0, 0))
@@ -191,7 +206,10 @@ FAMILIES: Mapping[str, Mapping[str, Joint]] = {
     "dflat": {"": FLAT},
     "dhalfflat": {"": HALF_FLAT},
     "dconstraint": {"cond": CONSTRAINT},
-    "dmulti dmultinom": {"prob size": Joint(_multinomial, (1, 1, 0))},
+    "dmulti dmultinom": {"prob size": MULTINOMIAL},
+    "dordered.logit": {"mu cut": _ordered(stats.logistic)},
+    "dordered.probit": {"mu cut": _ordered(stats.norm)},
+    "dnormmix": {"mu tau p": Joint(_normal_mixture, (0, 1, 1, 1))},
     "ddirch ddirich": {"alpha": Joint(_dirichlet, (1, 1))},
     "dmnorm": {
         "mean prec": Joint(_normal, (1, 1, 2)),

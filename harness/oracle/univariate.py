@@ -67,6 +67,12 @@ def _mean_and_sd_of_beta(mean: np.ndarray, sd: np.ndarray) -> tuple:
     return mean * total, (1 - mean) * total
 
 
+def _failures(p: np.ndarray, successes: np.ndarray) -> tuple:
+    """No failure comes before no success, which SciPy can only say as one success that is certain."""
+    none = (successes == 0) & (p > 0) & (p <= 1)
+    return np.where(none, 1, successes), np.where(none, 1, p)
+
+
 def _same(*arguments: np.ndarray) -> tuple:
     return arguments
 
@@ -79,7 +85,8 @@ FAMILIES: Mapping[str, Mapping[str, Univariate]] = {
     "dbern": _family(stats.bernoulli, {"prob": _same}),
     "dbin dbinom": _family(stats.binom, {"prob size": lambda p, n: (n, p)}),
     "dpois": _family(stats.poisson, {"lambda": _same}),
-    "dnegbin dnbinom": _family(stats.nbinom, {"prob size": lambda p, r: (r, p)}),
+    "dnegbin dnbinom": _family(stats.nbinom, {"prob size": _failures}),
+    "dbetabin": _family(stats.betabinom, {"a b n": lambda a, b, n: (n, a, b)}),
     "dgeom": _family(stats.geom, {"prob": _same}),
     "dgeom0": _family(stats.geom, {"prob": lambda p: (p, -1)}),
     "dhyper": _family(
@@ -98,6 +105,9 @@ FAMILIES: Mapping[str, Mapping[str, Univariate]] = {
     ),
     "dexp": _family(stats.expon, {"rate": lambda rate: (0, 1 / rate), "scale": lambda scale: (0, scale)}),
     "df": _family(stats.f, {"n m": _same, "n m mu tau": lambda n, m, mu, tau: (n, m, mu, tau**-0.5)}),
+    "dscaled.gamma": _family(
+        stats.betaprime, {"s df": lambda s, df: (df / 2, 0.5, 0, np.where(s > 0, 1 / (df * s**2), np.nan))}
+    ),
     "dgamma": _family(
         stats.gamma,
         {
@@ -163,10 +173,21 @@ WINBUGS_HYPERGEOMETRIC = _family(
     stats.nchypergeom_fisher, {"n m N psi": lambda n, m, total, odds: (total, n, m, odds)}
 )
 
-# OpenBUGS lets observed counts be fractions, by writing each factorial as a gamma function.
+
+def _poisson_of_fractions(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return stats.gamma.logpdf(mean, x + 1)
+
+
+def _binomial_of_fractions(x: np.ndarray, p: np.ndarray, n: np.ndarray) -> np.ndarray:
+    counted = stats.binom.logpmf(x, n, p)
+    is_fraction = ((x % 1 > 0) | (n % 1 > 0)) & (x >= 0) & (x <= n)
+    if not is_fraction.any():
+        return counted
+    return np.where(is_fraction, stats.beta.logpdf(p, x + 1, n - x + 1) - np.log(n + 1), counted)
+
+
+# OpenBUGS lets observed counts and a binomial's size be fractions, by writing each factorial as a gamma function.
 FRACTIONAL: Mapping[object, Function] = {
-    FAMILIES["dpois"]["lambda"]: lambda x, mean: stats.gamma.logpdf(mean, x + 1),
-    FAMILIES["dbin dbinom"]["prob size"]: lambda x, p, n: (
-        stats.beta.logpdf(p, x + 1, n - x + 1) - np.log(n + 1)
-    ),
+    FAMILIES["dpois"]["lambda"]: _poisson_of_fractions,
+    FAMILIES["dbin dbinom"]["prob size"]: _binomial_of_fractions,
 }

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from harness.analysis.accesses import accesses
+from harness.analysis.order import sources_first
 from harness.analysis.rows import MOST_ROWS, restrict
 from harness.analysis.symbols import Symbols
 from harness.errors import InputError
@@ -26,7 +27,7 @@ from harness.passes.translate import scalar, translate_range
 from harness.passes.variables import gather_variables
 from harness.syntax import nodes
 from harness.syntax.spec import Spec
-from harness.syntax.walk import flatten
+from harness.syntax.walk import descend, flatten, right_side
 
 
 @dataclass
@@ -42,6 +43,10 @@ class _Pending:
     foldings: list[Folding] = field(default_factory=list)
     waiting: Waiting | None = None
 
+    @property
+    def name(self) -> str:
+        return self.node.name if isinstance(self.node, nodes.Term) else self.node.target.name
+
 
 def bind(spec: Spec) -> tuple[list[Statement], Symbols]:
     """The statements that are left after folding, in source order."""
@@ -52,19 +57,36 @@ def bind(spec: Spec) -> tuple[list[Statement], Symbols]:
     symbols = gather_variables(placed, source.declarations, spec.data)
     symbols.generated |= {name for name in symbols.reserved if ".replicate." in name}
     pending = [_Pending(loops, node) for loops, node in placed]
+    _refuse_draws(pending[: len(in_data_block)])
     _settle(pending, source, symbols)
     _name_first_obstacle(pending)
     bound = [statement for item in pending for statement in item.statements or ()]
     check_defined_once(bound, symbols)
-    for item in pending[: len(in_data_block)]:
-        if not isinstance(item.node, nodes.Assign):
-            raise InputError(
-                "a data block may not draw random values: simulate them and pass them as data", item.node.span
-            )
     left = {
         id(folding.statement): _unfolded(folding, symbols) for item in pending for folding in item.foldings
     }
     return [part for statement in bound for part in left.get(id(statement), [statement])], symbols
+
+
+def _refuse_draws(data_block: Sequence[_Pending]) -> None:
+    for item in data_block:
+        if isinstance(item.node, nodes.Draw):
+            name = item.node.target.name
+            raise InputError(
+                f"{name} is drawn at random in the data block, so each engine would fit different data",
+                item.node.span,
+                f"Draw {name} once and give it as data; or, to sample it, move this line to the model block.",
+            )
+
+
+def _in_dependence_order(pending: Sequence[_Pending]) -> list[_Pending]:
+    """With each variable's statements after those of the variables that it reads, so that few rounds are needed."""
+    reads: dict[str, set[str]] = {}
+    for item in pending:
+        read = (node for expr in right_side(item.node) for node in descend(expr))
+        reads.setdefault(item.name, set()).update(node.name for node in read if isinstance(node, nodes.Name))
+    ranks = {name: rank for rank, name in enumerate(sources_first(reads))}
+    return sorted(pending, key=lambda item: ranks[item.name])
 
 
 def _settle(pending: Sequence[_Pending], source: nodes.Source, symbols: Symbols) -> None:
@@ -73,10 +95,11 @@ def _settle(pending: Sequence[_Pending], source: nodes.Source, symbols: Symbols)
         if not isinstance(item.node, nodes.Term):
             definers.setdefault(item.node.target.name, []).append(item)
     declared = {node.name: node for node in source.declarations if node.name in definers}
-    changed = True
+    # The first round is in source order, so that the first fault in the file is the one reported.
+    changed, order, ordered = True, pending, _in_dependence_order(pending)
     while changed:
         changed = _declare(declared, symbols, source.dialect)
-        for item in pending:
+        for item in order:
             if item.statements is None:
                 changed |= _advance(item, symbols, source.dialect, declared)
                 if not isinstance(item.node, nodes.Term) and item.node.target.name not in declared:
@@ -86,7 +109,8 @@ def _settle(pending: Sequence[_Pending], source: nodes.Source, symbols: Symbols)
                 item.foldings = [Folding(s, symbols) for s in item.statements if isinstance(s, Assign)]
                 if item.target is not None and item.site is not None:
                     check_indices(accesses([item.target], item.site.scope, symbols), symbols, item.node.span)
-        changed |= fold_constants([folding for item in pending for folding in item.foldings])
+        changed |= fold_constants([folding for item in ordered for folding in item.foldings])
+        order = ordered
 
 
 def _has_shape(item: _Pending, symbols: Symbols) -> bool:
@@ -163,19 +187,17 @@ def _enter_loops(item: _Pending, symbols: Symbols, dialect: str | None) -> Site:
 
 def _name_first_obstacle(pending: Sequence[_Pending]) -> None:
     """Raise the error of a statement that waits for no other waiting one, or name the cycle that they form."""
-    stuck = [item for item in pending if item.statements is None and item.waiting]
-    targets = {item.node.target.name for item in stuck if not isinstance(item.node, nodes.Term)}
-    for item in stuck:
-        assert item.waiting is not None
-        if item.waiting.needs.isdisjoint(targets):
-            raise item.waiting.error
+    stuck = [(item, item.waiting) for item in pending if item.statements is None and item.waiting]
+    waits = {item.name: (item, waiting) for item, waiting in stuck if not isinstance(item.node, nodes.Term)}
+    for _, waiting in stuck:
+        if waiting.needs.isdisjoint(waits):
+            raise waiting.error
     if stuck:
-        waits = {i.node.target.name: i for i in stuck if not isinstance(i.node, nodes.Term)}
         path = [next(iter(waits))]
         while path.count(path[-1]) < 2:
-            path.append(min(waits[path[-1]].waiting.needs & targets))  # type: ignore[union-attr]
+            path.append(min(waits[path[-1]][1].needs & waits.keys()))
         cycle = " -> ".join(reversed(path[path.index(path[-1]) :]))
-        raise InputError(f"the model has a cycle: {cycle}", waits[path[-1]].node.span)
+        raise InputError(f"the model has a cycle: {cycle}", waits[path[-1]][0].node.span)
 
 
 def _unfolded(folding: Folding, symbols: Symbols) -> list[Assign]:

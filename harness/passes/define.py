@@ -82,7 +82,19 @@ def _fit_to(target: Read | Array, values: list[Expr], site: Site) -> tuple[Read 
     return fitted, values if axes_of(fitted) else [site.with_rank(value, 0, site.span) for value in values]
 
 
+def _table(node: nodes.Draw, target: Read | Array, site: Site) -> Draw:
+    """WinBUGS lets a table of counts be multinomial, with a table of probabilities."""
+    probabilities, size = match_distribution(node.distribution, site.dialect)[1]
+    table, (shaped,) = _fit_to(target, [translate(probabilities, site)], site)
+    counts, weights = vectors.as_vector(table), vectors.as_vector(shaped)
+    site.check_lengths([(counts, 0), (weights, 0)], node.span)
+    return Draw(site.loops, counts, "dmulti", (weights, scalar(size, site)), span=node.span)
+
+
 def _draw(node: nodes.Draw, target: Read | Array, site: Site) -> Sequence[Statement]:
+    is_table = len(axes_of(site.squeeze(target, 1))) > 1
+    if is_table and not node.bounds and node.distribution.function == "dmulti":
+        return [_table(node, target, site)]
     name, arguments = translate_distribution(node.distribution, site, vectorised=True)
     distribution, loops, bounds = DISTRIBUTIONS.get(name), site.loops, None
     rank = distribution.rank if distribution else 1
@@ -107,7 +119,7 @@ def _draw(node: nodes.Draw, target: Read | Array, site: Site) -> Sequence[Statem
     if name in FIELDS:
         site.check_lengths([(shaped, -1), (arguments[3 if name == "car.proper" else 2], 0)], node.span)
         return bind_field(draw, site.constant, site.symbols)
-    if rank:
+    if rank or name == "dnormmix":
         site.check_lengths(
             [(a, axis) for a in (shaped, *arguments) for axis in range(len(axes_of(a)))], node.span
         )

@@ -1,6 +1,8 @@
 """Each variable's dimensions in the user's own terms, and which constants are integers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
 
 from harness.analysis.symbols import Symbols
 from harness.analysis.values import Scope
@@ -72,3 +74,13 @@ def integer_constants(statements: Sequence[Statement], sizes: Iterable[Expr]) ->
         if isinstance(statement, Draw):
             visit(log_density(statement), False)
     return found
+
+
+def with_integers(constants: Mapping[str, np.ndarray], integers: Collection[str]) -> dict[str, np.ndarray]:
+    """The constants with those named as int64. An element with no value, which nothing reads, becomes 1."""
+    return {
+        name: np.nan_to_num(values, nan=1, posinf=1, neginf=1).astype(np.int64)
+        if name in integers
+        else values
+        for name, values in constants.items()
+    }

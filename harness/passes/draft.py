@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from harness.analysis.order import direct_sources, sources_first
 from harness.analysis.symbols import Symbols
 from harness.catalog.signs import is_positive
-from harness.ir.expr import Expr, names
 from harness.ir.model import Model
 from harness.ir.plan import Parameter
 from harness.ir.recipe import Sum
@@ -46,17 +46,16 @@ class Draft:
             *(free.name for free in self.model.free),
         }
 
-    def is_constant(self, expr: Expr) -> bool:
-        return not names(expr) or names(expr).isdisjoint(self.varying())
-
     def positive(self) -> frozenset[str]:
         """The variables that are above zero wherever the density is not zero."""
         definitions, constants = self.definitions(), self.symbols.constants
         not_positive = {name for name, values in constants.items() if np.any(values <= 0)}
         found = (constants.keys() - not_positive - self.varying()) | self.kept_positive
-        candidates = definitions.keys() - not_positive
-        while new := {
-            n for n in candidates - found if all(is_positive(s.value, found) for s in definitions[n])
-        }:
-            found |= new
+        candidates = [n for n in sources_first(direct_sources(self.assignments())) if n not in not_positive]
+        count = -1
+        while count < len(found):  # more than one round finds something only in a recursion
+            count = len(found)
+            for name in candidates:
+                if all(is_positive(statement.value, found) for statement in definitions[name]):
+                    found.add(name)
         return frozenset(found)

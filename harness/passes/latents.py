@@ -1,5 +1,6 @@
 """Find the discrete elements that must be summed together, and the states of each."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,9 +18,7 @@ from harness.ir.statements import Draw, Statement, expressions, node_name, targe
 from harness.passes.expand import support_limits
 
 _MOST_COUPLED = 16  # discrete elements in one factor
-_SMALLEST_BOUND = (
-    100  # an unbounded count is summed at least this far, and to four times the largest count seen
-)
+_SMALLEST_BOUND = 100  # an unbounded count is summed this far, or to four times the largest count seen
 
 
 @dataclass(frozen=True)
@@ -68,8 +67,10 @@ def find_families(graph: Graph, symbols: Symbols) -> Iterator[Family]:
     touched = np.diff(reads.indptr) > 0
     places = [place for place in range(len(statements)) if touched[graph.nodes(place)].any()]
     nodes = np.flatnonzero(latent)
+    owners = graph.place_of(nodes)
+    by_element = reads.tocsc()
     for members in _tied(places, statements):
-        own = np.flatnonzero(np.isin(graph.place_of(nodes), members))
+        own = np.flatnonzero(np.isin(owners, members))
         lowest, highest, bounded = _ranges(members, graph, symbols)
         latent_names = list(
             dict.fromkeys(node_name(statements[p]) for p in members if is_latent(statements[p]))
@@ -79,7 +80,7 @@ def find_families(graph: Graph, symbols: Symbols) -> Iterator[Family]:
             lowest,
             (highest - lowest + 1).astype(int),
             bounded,
-            reads[:, own],
+            by_element[:, own].tocsr(),
             members,
             latent_names,
         )
@@ -87,14 +88,21 @@ def find_families(graph: Graph, symbols: Symbols) -> Iterator[Family]:
 
 def _tied(places: list[int], statements: Sequence[Statement]) -> list[list[int]]:
     """Group the statements that share a variable which depends on a discrete node."""
-    dependent = sorted(
-        {node_name(statements[p]) for p in places if computes(statements[p]) or is_latent(statements[p])}
-    )
-    uses = sparse.csr_array(
-        [[name in names(*expressions(statements[p])) for name in dependent] for p in places]
-    )
-    count, labels = csgraph.connected_components(uses @ uses.T, directed=False)
-    return [[p for p, own in zip(places, labels, strict=True) if own == label] for label in range(count)]
+    dependent = {
+        node_name(statements[p]) for p in places if computes(statements[p]) or is_latent(statements[p])
+    }
+    variables = {name: len(places) + number for number, name in enumerate(sorted(dependent))}
+    uses = [
+        (row, variables[name])
+        for row, place in enumerate(places)
+        for name in names(*expressions(statements[place])) & dependent
+    ]
+    size = len(places) + len(variables)
+    links = sparse.coo_array((np.ones(len(uses)), tuple(np.transpose(uses))), shape=(size, size))
+    groups: dict[int, list[int]] = {}
+    for place, label in zip(places, csgraph.connected_components(links, directed=False)[1], strict=False):
+        groups.setdefault(label, []).append(place)
+    return list(groups.values())
 
 
 def _ranges(members: list[int], graph: Graph, symbols: Symbols) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -109,7 +117,9 @@ def _ranges(members: list[int], graph: Graph, symbols: Symbols) -> tuple[np.ndar
         and not target_axes(s)
     ]
     cut_off = max(_SMALLEST_BOUND, 4 * max(seen, default=0))
-    tops = dict(symbols.constants)  # with each latent element at its highest state, once that is known
+    tops = ChainMap(
+        {}, symbols.constants
+    )  # with each latent element at its highest state, once that is known
     ranges = []
     for place, draw in zip(members, statements, strict=True):
         if not (isinstance(draw, Draw) and is_latent(draw)):

@@ -14,6 +14,7 @@ from harness.ir.model import Elements, Model
 from harness.ir.statements import Draw, Statement, Term, is_censored, node_name, written
 from harness.passes.bind import bind
 from harness.passes.checks import check_acyclic, check_draw, check_reads
+from harness.passes.edges import allow_zero_sizes, include_ends
 from harness.passes.intervals import bound_censored_nodes
 from harness.passes.roles import mark_dynamic_indices, split_observed, split_predictions
 from harness.passes.tricks import trick_offsets
@@ -35,6 +36,7 @@ def build_model(spec: Spec, *, sample_prior: bool = True) -> Model:
     statements = [mark_dynamic_indices(statement, symbols, random) for statement in statements]
     check_reads(statements, symbols, spec)
     check_acyclic(statements, symbols)
+    statements = [part for s in allow_zero_sizes(statements, symbols) for part in include_ends(s, symbols)]
     for statement in statements:
         if isinstance(statement, Draw):
             check_draw(statement, symbols, spec)

@@ -1,18 +1,18 @@
 """Write group effects as their mean plus their scale times standard noise (Papaspiliopoulos et al., 2007)."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
+from itertools import filterfalse
 
 from harness.analysis.graph import computes
+from harness.analysis.order import Links, direct_sources, reachable
 from harness.analysis.rows import instances
-from harness.analysis.symbols import Symbols
 from harness.catalog.formula import fill
 from harness.ir.expr import ONE, ZERO, Array, Counter, Loop, Read, call, counters, names
 from harness.ir.model import Model
 from harness.ir.plan import Parameter
-from harness.ir.statements import Assign, Draw, Statement, Term, inputs, node_name, target_axes
+from harness.ir.statements import Assign, Draw, Term, inputs, node_name, target_axes
 from harness.passes.draft import Draft
-from harness.passes.schedule import sources
 from harness.passes.transforms import replace_parameter
 
 # What one observation says about an effect, against a measurement; and how much of that makes centring better.
@@ -22,51 +22,41 @@ _WELL_INFORMED = 4
 
 def suits_noncentering(model: Model) -> bool:
     """Whether the model has group effects with little data each, where the centred form makes a funnel."""
-    symbols, statements = Symbols.of(model), model.statements
-    read = {id(s): _sources(s, statements) for s in statements if not isinstance(s, Assign)}
-    effects: dict[str, int] = {}
-    for draw in statements:
-        if isinstance(draw, Draw) and _is_effect(draw, statements, {free.name for free in model.free}):
-            name = node_name(draw)
-            effects[name] = effects.get(name, 0) + instances(draw.loops, symbols.constants).rows
-    for name, count in effects.items():
-        readers = [s for s in statements if not isinstance(s, Assign) and name in read[id(s)]]
-        information = sum(
-            instances(s.loops, symbols.constants).rows * _INFORMATION.get(getattr(s, "distribution", ""), 1)
-            for s in readers
-        )
-        if information < _WELL_INFORMED * count:
-            return True
-    return False
+    reads, free = direct_sources(filter(computes, model.statements)), {free.name for free in model.free}
+    effects: dict[str, int] = defaultdict(int)
+    information: dict[str, float] = defaultdict(float)
+    for factor in filterfalse(computes, model.statements):
+        rows = instances(factor.loops, model.constants).rows
+        if isinstance(factor, Draw) and _is_effect(factor, reads, free):
+            effects[node_name(factor)] += rows
+        for name in reachable(names(*inputs(factor)), reads):
+            information[name] += rows * _INFORMATION.get(getattr(factor, "distribution", ""), 1)
+    return any(information[name] < _WELL_INFORMED * count for name, count in effects.items())
 
 
-def _sources(statement: Statement, statements: Sequence[Statement]) -> set[str]:
-    """The variables that a statement reads, directly or through assignments."""
-    return sources(names(*inputs(statement)), filter(computes, statements))
-
-
-def _is_effect(draw: Draw, statements: Sequence[Statement], free: set[str]) -> bool:
+def _is_effect(draw: Draw, reads: Links, free: set[str]) -> bool:
+    """Whether a draw has an unknown scale and is no series. `reads` holds the assignments' direct sources."""
     if draw.observed or draw.bounds or not draw.loops or draw.distribution not in ("dnorm", "dt", "dmnorm"):
         return False
     if draw.distribution == "dmnorm" and counters(draw.arguments[1]):
         return False
-    scale = Term((), "", draw.arguments[1])
-    return not _sources(scale, statements).isdisjoint(free) and node_name(draw) not in _sources(
-        draw, statements
-    )
+    has_unknown_scale = not reachable(names(draw.arguments[1]), reads).isdisjoint(free)
+    return has_unknown_scale and node_name(draw) not in reachable(names(*draw.arguments), reads)
 
 
 def noncenter(draft: Draft) -> None:
+    reads, free = direct_sources(draft.assignments()), {free.name for free in draft.model.free}
+    draws: dict[str, list[Draw]] = {}
+    for statement in draft.statements:
+        if isinstance(statement, Draw):
+            draws.setdefault(node_name(statement), []).append(statement)
     changed = []
     for parameter in list(draft.parameters):
-        draws = [s for s in draft.statements if isinstance(s, Draw) and node_name(s) == parameter.name]
-        if (
-            len(draws) == 1
-            and parameter.is_covered_by(draws[0])
-            and _is_effect(draws[0], draft.statements, {free.name for free in draft.model.free})
-        ):
-            (_vector if target_axes(draws[0]) else _scalar)(draws[0], parameter, draft)
-            changed.append(parameter.name.removesuffix("_free"))
+        match draws.get(parameter.name):
+            case [draw] if parameter.is_covered_by(draw) and _is_effect(draw, reads, free):
+                (_vector if target_axes(draw) else _scalar)(draw, parameter, draft)
+                reads[parameter.name] = names(*draw.arguments)
+                changed.append(parameter.name.removesuffix("_free"))
     if changed:
         draft.notes.append(f"Sampled in the non-centred form: {', '.join(dict.fromkeys(changed))}.")
 

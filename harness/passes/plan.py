@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
+from harness.analysis.order import direct_sources, sources_first
 from harness.analysis.rows import boxed, by_length
 from harness.analysis.symbols import Symbols
 from harness.catalog.simplify import simplify
@@ -25,7 +24,7 @@ from harness.ir.statements import (
     written,
 )
 from harness.passes import sum_out as summing
-from harness.passes.dimensions import find_dimensions, integer_constants
+from harness.passes.dimensions import find_dimensions, integer_constants, with_integers
 from harness.passes.draft import Draft
 from harness.passes.expand import log_density
 from harness.passes.hoist import Hoister
@@ -140,11 +139,12 @@ def _summaries(candidates: Sequence[Statement], draft: Draft) -> list[Assign]:
         for s in candidates
         if isinstance(s, Assign) and not written(s).indices and node_name(s) not in model.generated
     ]
-    found: list[Assign] = []
-    while ready := [s for s in waiting if node_name(s) not in available and names(s.value) <= available]:
-        found += ready
-        available |= {node_name(statement) for statement in ready}
-    return [replace(statement, loops=()) for statement in found if not counters(statement.value)]
+    reads, depths = direct_sources(waiting), dict.fromkeys(available, 0)
+    for name in sources_first(reads):
+        if name not in depths and reads[name] <= depths.keys():
+            depths[name] = 1 + max((depths[source] for source in reads[name]), default=0)
+    found = [s for s in waiting if depths.get(node_name(s)) and not counters(s.value)]
+    return [replace(statement, loops=()) for statement in sorted(found, key=lambda s: depths[node_name(s)])]
 
 
 def _finish(draft: Draft, derived: Sequence[Assign], recipe: Recipe) -> Plan:
@@ -158,13 +158,7 @@ def _finish(draft: Draft, derived: Sequence[Assign], recipe: Recipe) -> Plan:
     sizes = [size for variable in dims.values() for size in variable]
     dims |= dict.fromkeys(names(*sizes), ())
     integers = integer_constants([*statements, *declarations], sizes)
-    constants = {
-        name: np.nan_to_num(values, nan=1, posinf=1, neginf=1).astype(np.int64)
-        if name in integers
-        else values
-        for name, values in symbols.constants.items()
-        if name in dims
-    }
+    constants = with_integers({name: v for name, v in symbols.constants.items() if name in dims}, integers)
     positive = draft.positive() & dims.keys()
     return Plan(
         draft.model,

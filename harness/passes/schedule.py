@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from harness.analysis.graph import Graph, causes, computes, defines
+from harness.analysis.order import components, direct_sources, reachable
 from harness.analysis.rows import ROW, is_box, renumber
 from harness.analysis.symbols import Symbols
 from harness.ir.expr import ONE, Counter, Expr, Loop, call, names, substitute
@@ -40,7 +39,7 @@ def schedule(statements: Sequence[Statement], symbols: Symbols, *, generative: b
     needs = [{p for name in names(*reads(s)) for p in definers.get(name, ())} for s in statements]
 
     steps: list[Step] = []
-    for group, recursive in _components(needs):
+    for group, recursive in components(needs):
         members = [statements[place] for place in group]
         steps += _by_element(members, symbols, reads, is_definer) if recursive else members
     return steps
@@ -54,38 +53,7 @@ def needed(statements: Sequence[S], wanted: Iterable[str]) -> list[S]:
 
 def sources(wanted: Iterable[str], statements: Iterable[Statement]) -> set[str]:
     """The wanted variables, and all that they depend on through these statements."""
-    reads: dict[str, set[str]] = {}
-    for statement in statements:
-        reads.setdefault(node_name(statement), set()).update(names(*inputs(statement)))
-    found, stack = set(), list(wanted)
-    while stack:
-        name = stack.pop()
-        if name not in found:
-            found.add(name)
-            stack.extend(reads.get(name, ()))
-    return found
-
-
-def _components(needs: Sequence[set[int]]) -> list[tuple[list[int], bool]]:
-    """Strongly connected groups, each after those it needs, and whether each has a cycle."""
-    pairs = np.array([(a, b) for a, row in enumerate(needs) for b in row], dtype=np.int32).reshape(-1, 2)
-    matrix = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(needs), len(needs)))
-    labels = csgraph.connected_components(matrix, connection="strong")[1].tolist() if needs else []
-    members: dict[int, list[int]] = {}
-    for place, label in enumerate(labels):
-        members.setdefault(label, []).append(place)
-    order, seen = [], set()
-    stack = [(label, False) for label in reversed(members)]
-    while stack:
-        label, ready = stack.pop()
-        group = members[label]
-        if ready:
-            order.append((group, len(group) > 1 or group[0] in needs[group[0]]))
-        elif label not in seen:
-            seen.add(label)
-            stack.append((label, True))
-            stack += [(labels[p], False) for p in sorted({p for m in group for p in needs[m]}, reverse=True)]
-    return order
+    return reachable(wanted, direct_sources(statements))
 
 
 def _statement_needs(graph: Graph, origins: np.ndarray, readers: np.ndarray) -> list[set[int]]:
@@ -119,7 +87,7 @@ def _by_element(
     """Order statements whose variables depend on each other, by what their rows really read."""
     graph = Graph(statements, symbols, reads, is_definer)
     steps: list[Step] = []
-    for group, recursive in _components(_statement_needs(graph, *_row_edges(graph))):
+    for group, recursive in components(_statement_needs(graph, *_row_edges(graph))):
         members = [statements[place] for place in group]
         if recursive:
             inner = graph if len(group) == len(statements) else Graph(members, symbols, reads, is_definer)
@@ -138,7 +106,7 @@ def _along_shared_loop(graph: Graph) -> Scan | None:
         times = np.concatenate([scope.counters[loop.counter][:, 0] for scope in graph.scopes])
         distances = times[readers] - times[origins]
         same = distances == 0
-        order = _components(_statement_needs(graph, origins[same], readers[same]))
+        order = components(_statement_needs(graph, origins[same], readers[same]))
         if distances.min() < 0 < distances.max() or any(recursive for _, recursive in order):
             continue
         backward = call("-", call("+", loop.start, loop.stop), Counter(loop.counter))

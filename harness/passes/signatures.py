@@ -4,6 +4,7 @@ import difflib
 import keyword
 import re
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 from harness.catalog.formula import Formula
@@ -17,9 +18,11 @@ from harness.syntax.walk import descend, flatten, right_side
 STRUCTURAL = {
     **dict.fromkeys(("sum", "prod", "min", "max", "c"), range(1, 10_000)),
     **dict.fromkeys(("length", "dim", "nrow", "ncol", "diag"), range(1, 2)),
-    **dict.fromkeys(("%*%", "rep"), range(2, 3)),
+    "%*%": range(2, 3),
     **dict.fromkeys(("min.bound", "max.bound", "carMinBound", "carMaxBound"), range(4, 5)),
 }
+# Functions that take named arguments as R's do. All but the first may be left out.
+NAMED = {"rep": ("x", "times", "each"), "matrix": ("value", "nrow", "ncol")}
 OF_NODES = {
     **dict.fromkeys(("cumulative", "density", "deviance"), range(2, 3)),
     **dict.fromkeys(("replicate.post", "replicate.postM", "post.p.value", "p.valueM"), range(1, 2)),
@@ -48,8 +51,8 @@ def match_distribution(call: nodes.Call, dialect: str | None) -> tuple[Form, lis
     if name not in FORMS:
         cause = REFUSED.get(name, f"unknown distribution {name}")
         raise InputError(cause, call.span, "" if name in REFUSED else suggestion(name, [*FORMS, *ALIASES]))
-    if name == "dsum" and call.arguments:
-        return FORMS[name][0], [nodes.Call("sum", call.arguments, span=call.span)]
+    if name in ("dsum", "sum") and call.arguments:
+        return FORMS[name][0], [_total(call)]
     named = {f"{key}_" if keyword.iskeyword(key) else key: value for key, value in call.keywords}
     forms = [form for form in FORMS[name] if form.dialect in (None, dialect)]
     for form in forms:
@@ -65,6 +68,31 @@ def match_distribution(call: nodes.Call, dialect: str | None) -> tuple[Form, lis
     raise InputError(f"these arguments do not fit {call.function}", call.span, f"It takes {usage}.")
 
 
+def _total(call: nodes.Call) -> nodes.Expr:
+    """JAGS's `sum` adds up every element of its terms, and its `dsum` adds them element by element."""
+    if call.function == "sum" or len(call.arguments) == 1:
+        return nodes.Call("sum", call.arguments, span=call.span)
+    return reduce(lambda a, b: nodes.Call("+", (a, b), span=call.span), call.arguments)
+
+
+def function_name(call: nodes.Call) -> str:
+    return FUNCTION_ALIASES.get(call.function, call.function)
+
+
+def named_arguments(call: nodes.Call) -> dict[str, nodes.Expr]:
+    """The arguments of one of `NAMED`. Those without a name take the places that are left."""
+    parameters, named = NAMED[function_name(call)], dict(call.keywords)
+    given = named | dict(zip((p for p in parameters if p not in named), call.arguments, strict=False))
+    if (
+        len(given) < len(named) + len(call.arguments)
+        or given.keys() - parameters
+        or parameters[0] not in given
+    ):
+        hint = f"It takes ({', '.join(parameters)})."
+        raise InputError(f"these arguments do not fit {call.function}", call.span, hint)
+    return given
+
+
 def distribution_function(call: nodes.Call) -> DistributionFunction | None:
     found = re.fullmatch(r"(logdensity\.|d|p|q)(.+)", call.function)
     if not found or not call.arguments or (f"d{found[2]}" not in FORMS and f"d{found[2]}" not in ALIASES):
@@ -75,14 +103,17 @@ def distribution_function(call: nodes.Call) -> DistributionFunction | None:
 
 def match_function(call: nodes.Call, dialect: str | None) -> Formula | None:
     """The library's formula for a call, or None where the call is valid but has no single formula."""
-    name, count = FUNCTION_ALIASES.get(call.function, call.function), len(call.arguments)
+    name, count = function_name(call), len(call.arguments)
+    if name in NAMED:
+        named_arguments(call)
+        return None
     formulas = DIALECT_LIBRARY.get((dialect, call.function)) or LIBRARY.get(name, ())
     special = STRUCTURAL.get(name) or OF_NODES.get(name)
     if not formulas and not special:
         if of_distribution := distribution_function(call):
             match_distribution(of_distribution.distribution, dialect)
             return None
-        known = [*LIBRARY, *FUNCTION_ALIASES, *STRUCTURAL, *OF_NODES]
+        known = [*LIBRARY, *FUNCTION_ALIASES, *STRUCTURAL, *NAMED, *OF_NODES]
         cause = REFUSED.get(name, f"unknown function {name}")
         raise InputError(cause, call.span, "" if name in REFUSED else suggestion(name, known))
     if call.keywords:

@@ -29,6 +29,8 @@ from harness.ir.expr import (
 from harness.ir.statements import Assign, Statement, map_inputs
 from harness.passes import vectors
 
+_RANKS = {0: "a single number", 1: "a vector", 2: "a matrix"}
+
 
 class Waiting(Exception):
     """A shape or a value is not known yet. `error` says what is wrong if it never will be."""
@@ -73,13 +75,13 @@ class Site:
         if lengths.max(initial=0) > MOST_ROWS:
             raise InputError(f"{lengths.max():,.0f} elements are more than the limit of {MOST_ROWS:,}", span)
 
-    def constant(self, expr: Expr) -> np.ndarray:
+    def constant(self, expr: Expr, what: str = "neighbour lists and their weights") -> np.ndarray:
         """The values of an argument that must be data, and the same in every row."""
         values = self.symbols.folder.value(expr, self.scope.take(slice(1)))
         if counters(expr) or (
             np.isnan(values).any() and names(expr.body if isinstance(expr, Array) else expr)
         ):
-            cause = "neighbour lists and their weights must be data, and the same in every row"
+            cause = f"{what} must be data, and the same in every row"
             raise Waiting(names(expr), InputError(cause, self.span))
         return values.reshape(values.shape[-len(axes_of(expr)) :] if axes_of(expr) else ())
 
@@ -88,13 +90,9 @@ class Site:
 
     def describe(self, expr: Expr, row: int = 0) -> str:
         sizes = [str(size[row]) for size in self.lengths(expr)]
-        return (
-            f"a vector of {sizes[0]}"
-            if len(sizes) == 1
-            else f"a {' x '.join(sizes)} array"
-            if sizes
-            else "a scalar"
-        )
+        if len(sizes) > 1:
+            return f"a {' x '.join(sizes)} array"
+        return f"a vector of {sizes[0]}" if sizes else "a scalar"
 
     def squeeze(self, expr: Expr, rank: int) -> Expr:
         """Drop axes of length one, last first, until at most `rank` are left."""
@@ -110,11 +108,7 @@ class Site:
         if rank and not isinstance(expr, Array):
             return vectors.tabulate([ONE] * rank, [expr], lambda *_: expr)
         if len(axes_of(expr)) != rank:
-            wanted = (
-                ("a single number", "a vector", "a matrix")[rank]
-                if rank < 3
-                else f"an array of {rank} dimensions"
-            )
+            wanted = _RANKS.get(rank, f"an array of {rank} dimensions")
             raise InputError(f"{wanted} is needed here, but this is {self.describe(given)}", span)
         return expr
 

@@ -13,7 +13,6 @@ import numpy as np
 from harness.analysis.accesses import accesses, is_dynamic
 from harness.analysis.graph import Graph, computes
 from harness.analysis.rows import ROW, instances, renumber, restrict
-from harness.analysis.values import Scope
 from harness.catalog.formula import IMPOSSIBLE
 from harness.errors import Unsupported
 from harness.ir.expr import (
@@ -33,6 +32,7 @@ from harness.ir.expr import (
     shift,
     substitute,
 )
+from harness.ir.model import Model
 from harness.ir.recipe import Elimination, Sum
 from harness.ir.statements import Assign, Draw, Statement, Term, inputs, map_expressions, node_name
 from harness.passes.draft import Draft
@@ -47,20 +47,32 @@ _MOST_CELLS = 30_000_000  # rows times joint states
 def sum_out(draft: Draft) -> None:
     """Raises `Unsupported` where the sum would be too large."""
     graph = Graph(list(draft.statements), draft.symbols)
+    is_factor = graph.mask(lambda statement: not computes(statement))
+    counters = {ROW, *(loop.counter for statement in graph.statements for loop in statement.loops)}
+    columns = _columns(draft.model, graph)
     for family in list(find_families(graph, draft.symbols)):
-        factors = ~graph.mask(computes) & (np.diff(family.reads.indptr) > 0)
-        factors[graph.offsets[-1] :] = False
+        factors = is_factor & (np.diff(family.reads.indptr) > 0)
         rows = int(np.count_nonzero(np.diff(family.reads.indptr)))
         order = eliminate(
             family.reads[np.flatnonzero(factors)], family.counts, _MOST_CELLS // max(rows, 1000)
         )
         if order is None or order.slots.size * order.joint[0].size > _MOST_CELLS:
             raise too_many(family.names)
-        _Summer(draft, graph, family, order).run()
+        _Summer(draft, graph, family, order, counters, columns[family.nodes]).run()
         how = "by the forward algorithm" if order.is_chain else "one at a time"
         top = (family.lowest + family.counts - 1)[family.bounded]
         limit = f", counts up to {top.max():g}" if len(top) else ""
         draft.notes.append(f"Summed out {how}{limit}, and drawn afterwards: {', '.join(family.names)}.")
+
+
+def _columns(model: Model, graph: Graph) -> np.ndarray:
+    """For each node that draws a free scalar, that element's column in a point of the model."""
+    columns = np.empty(graph.size, dtype=int)
+    for free, span in model.columns():
+        if free.name in graph.owners:
+            owners = graph.owners[free.name][free.flat]
+            columns[owners[owners >= 0]] = np.arange(span.start, span.stop)[owners >= 0]
+    return columns
 
 
 @dataclass
@@ -69,16 +81,15 @@ class _Summer:
     graph: Graph
     family: Family
     order: Elimination
+    taken: set[str]  # the counters that statements have already
+    columns: np.ndarray  # each element's, in a point of the model
     by_state: dict[str, str] = field(default_factory=dict)  # variable -> its copy with an axis over states
-    plain: dict[str, float] = field(
-        default_factory=dict
-    )  # variable -> its first state, where it is the state itself
+    plain: dict[str, float] = field(default_factory=dict)  # variable that is the state itself -> its first
 
     def __post_init__(self) -> None:
         self.symbols, self.name = self.draft.symbols, self.family.names[0]
-        taken = {loop.counter for statement in self.graph.statements for loop in statement.loops} | {ROW}
         self.step, self.group, self.state, self.rest, self.digit = (
-            Counter(fresh(name, taken)) for name in ("step", "group", "state", "rest", "digit")
+            Counter(fresh(name, self.taken)) for name in ("step", "group", "state", "rest", "digit")
         )
         self.states = self._loop(self.state, math.prod(self.order.sizes))
         self.groups = self._loop(self.group, len(self.order.lengths))
@@ -111,9 +122,11 @@ class _Summer:
 
     def _check_indices(self, statement: Statement) -> None:
         """A state may be impossible, but what it points at must exist, since every state is evaluated."""
-        symbols, varying = self.symbols, self.draft.varying() | set(self.by_state.values())
         indexed = {read.name for read in reads(*inputs(statement)) if any(map(is_dynamic, read.indices))}
-        scope = instances(statement.loops, symbols.constants) if indexed else Scope()
+        if not indexed:
+            return
+        symbols, varying = self.symbols, self.draft.varying() | set(self.by_state.values())
+        scope = instances(statement.loops, symbols.constants)
         for access in accesses(inputs(statement), scope, symbols, indexed):
             name, folder = access.read.name, symbols.folder
             places = (folder.value(index, access.scope) for index in access.read.indices)
@@ -241,18 +254,6 @@ class _Summer:
         term = Term((self.groups,), fresh(f"{name}_summed", symbols.shapes), result, observed=True)
         family = self.family
         self.draft.sums.append(
-            Sum(self._columns(), family.lowest, family.bounded, order, local, forward, term.name)
+            Sum(self.columns, family.lowest, family.bounded, order, local, forward, term.name)
         )
         return [*statements, term]
-
-    def _columns(self) -> np.ndarray:
-        """Each element's column in a point of the model."""
-        columns = np.empty(len(self.family.nodes), dtype=int)
-        for free, span in self.draft.model.columns():
-            if free.name in self.family.names:
-                owners = self.graph.owners[free.name][free.flat]
-                own = np.isin(owners, self.family.nodes)
-                columns[np.searchsorted(self.family.nodes, owners[own])] = np.arange(span.start, span.stop)[
-                    own
-                ]
-        return columns

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from harness.analysis.graph import Graph
+from harness.analysis.order import direct_sources, reachable, reverse
 from harness.analysis.rows import instances
 from harness.catalog.formula import fill
 from harness.ir.expr import ONE, Array, Counter, Expr, Loop, Read, call, fresh, names, shift
 from harness.ir.plan import Parameter
 from harness.ir.statements import Assign, Term
 from harness.passes.draft import Draft
-from harness.passes.schedule import sources
 
 # For bounds (lower, upper): the value from the raw one, the log Jacobian, and the raw one from the value.
 _INTERVALS = {
@@ -32,15 +32,34 @@ def settle_bounds(draft: Draft, *, dependent: bool, everything: bool) -> None:
     With `dependent`, bounds that depend on other parameters become transforms; with `everything`, all
     constraints do. A bound that is dropped instead is still enforced, by the draw that it came from.
     """
+    varying, constants = draft.varying(), draft.symbols.constants
+    discrete = reachable(draft.model.discrete_names(), reverse(direct_sources(draft.assignments())))
+
+    def moves(limit: Expr, parameter: Parameter) -> bool:
+        if names(limit).isdisjoint(varying):
+            return False
+        return not draft.symbols.folder.known(limit, instances(parameter.axes, constants)).all()
+
+    def kept(side: str, parameter: Parameter, sides: Sequence[str]) -> Expr | None:
+        """A bound that moves stays only on the given sides, and if it depends on no discrete node."""
+        limit: Expr | None = getattr(parameter, side)
+        if limit is None or not moves(limit, parameter):
+            return limit
+        usable = side in sides and parameter.support == "real" and names(limit).isdisjoint(discrete)
+        return limit if usable else None
+
+    # Transforms cannot wait on each other, so where nodes bound each other fewer sides are kept.
     for sides in (("lower", "upper"), ("lower",), ()) if dependent else ((),):
-        parameters = [_usable(parameter, sides, draft) for parameter in draft.parameters]
-        moving = [p for p in parameters if not all(_is_fixed(limit, p, draft) for limit in _limits(p))]
+        parameters = [
+            replace(p, lower=kept("lower", p, sides), upper=kept("upper", p, sides)) for p in draft.parameters
+        ]
+        moving = [p for p in parameters if any(moves(limit, p) for limit in _limits(p))]
         outlines = [Assign(p.axes, p.element, call("+", _limits(p)[0], _limits(p)[-1])) for p in moving]
         if not moving or not Graph([*draft.assignments(), *outlines], draft.symbols).cycle():
             break
-    draft.parameters = parameters
+    draft.parameters, transformed = parameters, {parameter.name for parameter in moving}
     for parameter in parameters:
-        if parameter in moving or (everything and parameter.support != "integer"):
+        if parameter.name in transformed or (everything and parameter.support != "integer"):
             _TRANSFORMS[parameter.support](parameter, draft)
 
 
@@ -48,34 +67,12 @@ def _limits(parameter: Parameter) -> list[Expr]:
     return [limit for limit in (parameter.lower, parameter.upper) if limit is not None]
 
 
-def _is_fixed(limit: Expr, parameter: Parameter, draft: Draft) -> bool:
-    return draft.is_constant(limit) or bool(
-        draft.symbols.folder.known(limit, instances(parameter.axes, draft.symbols.constants)).all()
-    )
-
-
-def _usable(parameter: Parameter, sides: Sequence[str], draft: Draft) -> Parameter:
-    """Without the bounds that vary on other sides than these, or that depend on a discrete node."""
-
-    def keep(side: str, limit: Expr | None) -> Expr | None:
-        if limit is None or _is_fixed(limit, parameter, draft):
-            return limit
-        usable = side in sides and parameter.support == "real"
-        return (
-            limit
-            if usable and draft.model.discrete_names().isdisjoint(sources(names(limit), draft.assignments()))
-            else None
-        )
-
-    return replace(parameter, lower=keep("lower", parameter.lower), upper=keep("upper", parameter.upper))
-
-
 def replace_parameter(parameter: Parameter, draft: Draft, axes: Sequence[Loop] | None = None) -> Parameter:
     """Put an unbounded parameter in another's place."""
     axes = parameter.axes if axes is None else tuple(axes)
     shape = tuple(instances((axis,), draft.symbols.constants).rows for axis in axes)
     raw = Parameter(draft.symbols.variable(f"{parameter.name}_raw", shape), tuple(axes), shape)
-    draft.parameters[draft.parameters.index(parameter)] = raw
+    draft.parameters[[p.name for p in draft.parameters].index(parameter.name)] = raw
     return raw
 
 

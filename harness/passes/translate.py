@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 from itertools import islice
 
 from harness.catalog.distributions import DISTRIBUTIONS
 from harness.catalog.formula import Formula, open_block
+from harness.catalog.library import LIBRARY
 from harness.catalog.simplify import simplify
-from harness.errors import InputError, Span
+from harness.errors import InputError
 from harness.ir.expr import (
     ONE,
     Array,
@@ -26,24 +26,21 @@ from harness.ir.expr import (
 from harness.ir.statements import Draw
 from harness.passes import vectors
 from harness.passes.expand import all_of, log_density, log_tails, parameter_conditions
-from harness.passes.fields import neighbours
 from harness.passes.signatures import (
+    NAMED,
     OF_NODES,
     DistributionFunction,
     distribution_function,
+    function_name,
     match_distribution,
     match_function,
+    named_arguments,
 )
 from harness.passes.site import Site, Waiting
+from harness.passes.structural import apply_named, apply_structural
 from harness.syntax import nodes
 
 _MOST_NODES = 50_000
-_REDUCTIONS = {
-    "sum": ("sum", "+"),
-    "prod": ("prod", "*"),
-    "min": ("least", "min"),
-    "max": ("greatest", "max"),
-}
 _OF_ALL_ELEMENTS = ("mean", "sd", "var", "inprod")  # these also take a matrix
 
 
@@ -65,18 +62,26 @@ def translate(node: nodes.Expr, site: Site) -> Expr:
 
 
 def _call(node: nodes.Call, site: Site) -> Expr:
-    formula = match_function(node, site.dialect)
+    formula, name = match_function(node, site.dialect), function_name(node)
     if formula is None and (of_distribution := distribution_function(node)):
         return _of_distribution(of_distribution, site)
+    if name in OF_NODES:
+        hint = "Give its value a name with <-, in the model block."
+        raise InputError(f"{name} cannot be used here", node.span, hint)
+    if name in NAMED:
+        named = {key: translate(argument, site) for key, argument in named_arguments(node).items()}
+        return apply_named(name, named, site, node.span)
     arguments = [translate(argument, site) for argument in node.arguments]
     if formula is None:
-        return _structural(node.function, arguments, site, node.span)
-    if node.function in _OF_ALL_ELEMENTS:
+        return apply_structural(name, arguments, site, node.span)
+    if name in _OF_ALL_ELEMENTS:
         arguments = [vectors.as_vector(argument) for argument in arguments]
+    if name == "t" and len(axes_of(arguments[0])) == 1:
+        (formula,) = LIBRARY["asRow"]
     if not any(formula.ranks):
         return vectors.elementwise(formula, site.conform(arguments, node.span))
     arguments = [site.with_rank(a, rank, node.span) for a, rank in zip(arguments, formula.ranks, strict=True)]
-    if node.function != "t":
+    if name != "t":
         site.check_lengths([(a, axis) for a in arguments for axis in range(len(axes_of(a)))], node.span)
     return open_block(formula(*arguments))
 
@@ -143,55 +148,6 @@ def _name(node: nodes.Name, site: Site) -> Expr:
     if name not in symbols.shapes:
         raise Waiting({name}, InputError(f"the size of {name} cannot be worked out", node.span))
     return subscripted(node, site, [symbols.extent(name, axis) for axis in range(len(symbols.shapes[name]))])
-
-
-def _structural(function: str, arguments: list[Expr], site: Site, span: Span | None) -> Expr:
-    first = arguments[0]
-    if function in OF_NODES:
-        raise InputError(
-            f"{function} cannot be used here", span, "Give its value a name with <-, in the model block."
-        )
-    if function in _REDUCTIONS:
-        reduction, operator = _REDUCTIONS[function]
-        return reduce(
-            lambda a, b: call(operator, a, b), (vectors.reduce_all(reduction, a) for a in arguments)
-        )
-    match function:
-        case "length":
-            return vectors.size_of(first)
-        case "dim":
-            return vectors.concatenate(vectors.lengths_of(first) or [ONE])
-        case "nrow" | "ncol":
-            return vectors.lengths_of(site.with_rank(first, 2, span))[function == "ncol"]
-        case "diag":
-            if not axes_of(first):
-                site.check_size(site.whole(first, "the size of a matrix", span), span)
-            return vectors.diagonal(site.with_rank(first, min(len(axes_of(first)), 2), span))
-        case "c":
-            return vectors.concatenate(arguments)
-        case "rep":
-            times = site.with_rank(arguments[1], 0, span)
-            site.check_size(
-                site.whole(call("*", times, vectors.size_of(first)), "the number of repeats", span), span
-            )
-            return vectors.repeat(first, times)
-        case "%*%":
-            return _product(arguments, site, span)
-    weights, adjacent, counts, variances = (site.constant(site.with_rank(a, 1, span)) for a in arguments)
-    spectrum = neighbours(adjacent, weights, counts, span).spectrum(variances)
-    return site.symbols.table(function, 1 / (spectrum.min() if "min" in function.lower() else spectrum.max()))
-
-
-def _product(arguments: list[Expr], site: Site, span: Span | None) -> Expr:
-    left, right = (site.with_rank(a, min(max(len(axes_of(a)), 1), 2), span) for a in arguments)
-    assert isinstance(left, Array)
-    assert isinstance(right, Array)
-    if len(left.axes) == 1 and len(right.axes) == 2 and (site.lengths(right)[0] == 1).all():
-        column = left  # an outer product, as in v %*% t(v)
-        left = vectors.tabulate([vectors.size_of(column), ONE], [column], lambda j, _: vectors.at(column, j))
-        assert isinstance(left, Array)
-    site.check_lengths([(left, -1), (right, 0)], span)
-    return vectors.matrix_product(left, right)
 
 
 def _of_distribution(function: DistributionFunction, site: Site) -> Expr:

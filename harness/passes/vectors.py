@@ -104,6 +104,11 @@ def repeat(values: Expr, times: Expr) -> Expr:
     return as_vector(tabulate([size_of(vector), times], [values, times], lambda place, _: at(vector, place)))
 
 
+def repeat_each(values: Expr, times: Expr) -> Expr:
+    vector = as_vector(values)
+    return as_vector(tabulate([times, size_of(vector)], [values, times], lambda _, place: at(vector, place)))
+
+
 def diagonal(expr: Expr) -> Expr:
     """As R's `diag`: a matrix's diagonal, the matrix with a given diagonal, or the identity of a given size."""
     sizes = lengths_of(expr)

@@ -127,6 +127,28 @@ MODELS = {
         {"y": Y},
         change_point_with_outliers,
     ),
+    "a negative binomial that a label switches off": (
+        "r ~ dexp(1)\nfor (i in 1:2) { z[i] ~ dbern(0.4)\n size[i] <- r * z[i]\n y[i] ~ dnegbin(0.3, size[i]) }",
+        {"y": [0, 2]},
+        lambda v: (
+            -v["r"] + np.log(0.6 + 0.4 * 0.3 ** v["r"]) + np.log(0.4 * stats.nbinom.pmf(2, v["r"], 0.3))
+        ),
+    ),
+    "observations at the ends of a support": (
+        "r ~ dexp(1)\nt ~ dgamma(1, r)\nu ~ dweib(1, r)\nv ~ dbeta(1, r)\nw ~ dbeta(r, 1)",
+        {"t": 0, "u": 0, "v": 0, "w": 1},
+        lambda v: -v["r"] + 4 * np.log(v["r"]),
+    ),
+    "dsum adds vectors element by element": (
+        "r ~ dexp(1)\nfor (j in 1:2) { a[j] ~ dpois(r)\n b[j] ~ dpois(1) }\nn ~ dsum(a, b)",
+        {"n": [2, 2]},
+        lambda v: -v["r"] + 2 * stats.poisson.logpmf(2, v["r"] + 1),
+    ),
+    "a matrix is filled by column": (
+        "a ~ dnorm(0, 1)\nM <- matrix(c(1, a, 3, 4, 5, 6), ncol = 3)\ny ~ dnorm(M[2, 1] + M[1, 2], 1)",
+        {"y": 1},
+        lambda v: norm(v["a"]) + norm(1, v["a"] + 3),
+    ),
     "a count that bounds another": (
         "r ~ dexp(1)\nn ~ dpois(r)\nk ~ dbin(0.5, n)\ny ~ dbin(0.4, k)",
         {"y": 2},
@@ -147,6 +169,16 @@ def test_a_plan_has_the_density_written_out(name, options):
     expected = [density({key: values[i] for key, values in variables.items()}) for i in range(3)]
     np.testing.assert_allclose(back, points, atol=1e-9)
     np.testing.assert_allclose(log_density(plan, points) - log_jacobians, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("call", "printed_by_jags"),
+    [("scaled.gamma(0.7, 2, 3)", -1.38398), ("ordered.logit(2, 0.3, c(1, 2))", -1.72965),
+     ("ordered.probit(2, 0.3, c(1, 2))", -1.62253)],
+)  # fmt: skip
+def test_the_glm_module_has_the_densities_of_jags(call, printed_by_jags):
+    model = model_from(f"m ~ dnorm(0, 1)\nvalue <- logdensity.{call}", dialect="jags")
+    assert model.constants["value"] == pytest.approx(printed_by_jags, abs=1e-5)
 
 
 def test_a_random_walk_is_not_a_recursion_for_the_density():

@@ -45,6 +45,16 @@ Y = {"y": [1.0, 2.0, 4.0]}
         ("a <- b + m\nb <- a", {}, "cycle: . -> . -> "),
         ("for (i in 1:2) { b[i] ~ dnorm(b[3 - i], 1) }", {}, r"cycle: b\[1\] -> b\[2\] -> b\[1\]"),
         ("y[1:3] ~ dmulti(p[], 7)", {"y": [1, np.nan, 2], "p": [1, 1, 1]}, "partly missing"),
+        ("y[1] ~ dgamma(0.5, exp(m))", {"y": [0]}, r"y\[1\] = 0 is impossible"),
+        ("y[1] ~ dbeta(1, exp(m))", {"y": [1]}, r"y\[1\] = 1 is impossible"),
+        ("M <- matrix(y, 2, 2)", Y, "a matrix of 4 elements cannot be filled from a vector of 3"),
+        ("M <- matrix(y, nrow = 2)", Y, "must be a whole number, but is 1.5"),
+        ("M <- matrix(m, -2, -2)", {}, "must be at least 1"),
+        ("M <- matrix(m, 1e6, 1e6)", {}, "more than the limit"),
+        ("M <- matrix(y, byrow = 1)", Y, r"do not fit matrix(.|\n)*\(value, nrow, ncol\)"),
+        ("v <- rep(y, c(1, 2))", Y, "sizes differ"),
+        ("v <- rep(y, y * m)", Y, "a vector of repeats must be data"),
+        ("y[1] ~ dnormmix(y, y, c(1, 1))", Y, "sizes differ"),
         ("", {"m": 1}, "nothing to sample"),
     ],
 )
@@ -61,6 +71,11 @@ def test_a_bad_monitor_is_refused(name, message):
     model = model_from(PRIOR + "for (i in 1:3) { y[i] ~ dnorm(m, 1) }", Y)
     with pytest.raises(InputError, match=message):
         Monitor(model, [name])
+
+
+def test_a_draw_in_the_data_block_is_refused_with_advice():
+    with pytest.raises(InputError, match=r"y is drawn at random in the data block(.|\n)*give it as data"):
+        model_from("data { y ~ dnorm(0, 1) }\nmodel { m ~ dnorm(0, 1)\n y ~ dnorm(m, 1) }")
 
 
 def test_data_that_no_parameter_allows_name_their_node():

@@ -11,7 +11,7 @@ from harness.catalog.library import FUNCTION_ALIASES, LIBRARY
 from harness.catalog.spellings import ALIASES, FORMS
 from harness.errors import Unsupported
 from harness.passes.pipeline import build_model
-from harness.passes.signatures import OF_NODES, STRUCTURAL
+from harness.passes.signatures import NAMED, OF_NODES, STRUCTURAL
 from harness.run.registry import load_target
 
 PAGE = Path(__file__).parents[2] / "docs" / "language.md"
@@ -52,7 +52,7 @@ def distributions():
 
 
 def functions():
-    names = sorted({*LIBRARY, *FUNCTION_ALIASES, *STRUCTURAL, *OF_NODES})
+    names = sorted({*LIBRARY, *FUNCTION_ALIASES, *STRUCTURAL, *NAMED, *OF_NODES})
     words, operators = ([f"`{n}`" for n in names if n[0].isalpha() == is_word] for is_word in (True, False))
     return f"{', '.join(words)}.\n\nOperators: {' '.join(operators)}."
 

@@ -341,6 +341,60 @@ GROUPS = {
         ),
         "jags",
     ),
+    "totals": Group(
+        (
+            Item(
+                "dsum of vectors",
+                "for (i in 1:2) { s@[i] ~ dbin(p, 5)\n t@[i] ~ dbin(b, 4) }\ny@[1:2] ~ dsum(s@[], t@[])",
+                {"y@": [6, 3]},
+            ),
+            Item("sum", "s@ ~ dbin(p, 5)\nt@ ~ dbin(b, 4)\ny@ ~ sum(s@, t@)", {"y@": 6}),
+        ),
+        "jags",
+    ),
+    "edges": Group(
+        (
+            observed("dgamma(1, b)", 0, 1.9),
+            observed("dweib(1, b)", 0.7, 0),
+            observed("dbeta(1, a)", 0, 0.4),
+            observed("dbeta(a, 1)", 0.3, 1),
+            Item(
+                "dnegbin of size zero",
+                "for (i in 1:2) { z@[i] ~ dbern(b)\n y@[i] ~ dnegbin(p, a * z@[i]) }",
+                {"y@": [0, 3]},
+            ),
+        ),
+        "jags",
+    ),
+    "modules": Group(
+        _flat(
+            both("dscaled.gamma(b, a)", 0.7, 1.9),
+            observed("dordered.logit(m, knots[])", 1, 4, 2),
+            observed("dordered.probit(m, knots[])", 1, 4, 2),
+            observed("dbetabin(a, b, 7)", 0, 3, 7),
+            both("dnormmix(v[], w[], knots[] + 3)", -0.7, 1.9),
+        ),
+        "jags",
+        ARRAYS,
+        ARRAY_DATA,
+    ),
+    "built arrays": Group(
+        (
+            block("matrix(c(m, a, b, p, 2, m * a), nrow = 2)", 2, 3),
+            block("matrix(v[1:2], 1, 2)", 1, 2),
+            block("matrix(b, ncol = 3, nrow = 2)", 2, 3),
+            block("rep(v[1:2], each = 2, times = 2)", 8),
+            block("rep(v[], c(2, 0, 3))", 5),
+            block("asCol(v[]) %*% asRow(w[])", 3, 3),
+            block("solve(S[, ], v[])", 3),
+            block("stick_breaking(nimC(p, b))", 3),
+            mean("t(v[]) %*% w[]"),
+            Item("a table of counts", "y@[1:2, 1:3] ~ dmulti(exp(W[, ]), 9)", {"y@": [[2, 0, 1], [1, 5, 0]]}),
+        ),
+        "nimble",
+        ARRAYS,
+        ARRAY_DATA,
+    ),
     "fractional counts": Group((observed("dpois(a)", 1.5, 3), observed("dbin(p, 7)", 2.5, 3)), "winbugs"),
     "constraint": Group((Item("dconstraint", "y@ ~ dconstraint(a * b > 1.3)", {"y@": 1}),), "nimble"),
     "multivariate": Group(
