@@ -103,6 +103,7 @@ def test_data_that_code_might_change_are_not_read(save, change):
         "Data\nN <- 2\ny <-\nc(4, 5)\n# Chain 1\nmu <- 1\n# Chain 2\nmu <- 2",
         "Inits:\nmu <- 1\nInits:\nmu <- 2\nData:\nN <- 2\ny <- 4:5",
         "d <- list(N = 2, y = c(4, 5))\na <- list(mu = 1)\nb <- list(mu = 2)",
+        "data <- list(N = 2, y = c(4, 5))\nInits\nlist(mu = 1)\nlist(mu = 2)\nResults are below.",
         "list(N = 2) list(y = c(4, 5)) list(mu = 1) list(mu = 2)",
     ],
 )

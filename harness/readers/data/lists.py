@@ -1,4 +1,4 @@
-"""WinBUGS's lists and rectangular tables, and R's dumps."""
+"""Text that holds WinBUGS's lists and tables, or R's assignments."""
 
 import re
 from collections.abc import Iterator
@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from harness.errors import InputError
-from harness.readers.data.cells import from_words
-from harness.readers.data.columns import join_slices
 from harness.readers.data.loaded import Entry, Loaded, Variable, collect
 from harness.readers.data.objects import as_entry, names_starts
+from harness.readers.data.rectangular import END, read_rectangular
 from harness.readers.dialect import FORMAT, Sign
 from harness.readers.r.literals import NAME, STRING, Literals, unquote
 from harness.readers.r.values import Filled, Item, List
@@ -19,7 +18,6 @@ from harness.readers.text import Text
 from harness.syntax.nodes import Dialect
 from harness.syntax.spec import Origin
 
-_HEADING = re.compile(r"(?<![\w.])[\w.]++ *+\[[ \d,]*+\]")
 _START = re.compile(
     rf"#[^\n]*+|(?P<list>(?<![\w.])(?:structure\s*+\(\s*+)?list\s*+\()"
     rf"|^[ \t]*+(?P<table>[\w.]++ *+\[ *+[],])(?![^\n]*(?:<-|[=~]))"
@@ -30,7 +28,6 @@ _TITLE = re.compile(
     r"^[-#=* \t]*+(?:data|(?:inits?|initial values|starting values)(?: for)? *+(?:chain)?|chain)[-#=*: \t\d]*+$",
     re.MULTILINE | re.IGNORECASE,
 )
-_END = re.compile(r"^[ \t]*END\b", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ def has_blocks(text: Text) -> bool:
     for found in _START.finditer(head):
         line = head[found.start() :].partition("\n")[0]
         if found["list"] or (found["table"] and not re.search(r"\][ \t]*[,;]", line)):
-            return bool(found["list"]) or _END.search(text.content) is not None or "\t" not in line
+            return bool(found["list"]) or END.search(text.content) is not None or "\t" not in line
         if found["name"] and re.match(
             r"\s*([-+\d.]+L?\s*(:|;|$)|[\w.]+\()", head[found.end() :], re.MULTILINE
         ):
@@ -62,20 +59,20 @@ def read_blocks(text: Text, dialect: Dialect | None) -> list[Block]:
 
 def read_appendix(text: Text, start: int, dialect: Dialect | None) -> list[Block]:
     """The same after a model. Any text may stand there, up to the first line of an R dump."""
-    dump = [
-        found for found in _START.finditer(text.content, start) if found["name"] and found[0].endswith("<-")
-    ]
-    stop = dump[0].start() if dump else len(text.content)
-    if dump:  # a title just above belongs to it
-        above = max(start, text.content[:stop].rstrip().rfind("\n") + 1)
-        stop = above if _TITLE.match(text.content, above, stop) else stop
-    blocks = list(_blocks(Text(text.file, text.content[:stop]), start, dialect, prose=True))
+    named = (found for found in _START.finditer(text.content, start) if found["name"])
+    dump = [found for found in named if found[0].endswith("<-")]
+    if not dump:
+        return list(_blocks(text, start, dialect, prose=True))
+    stop = dump[0].start()
+    above = max(start, text.content[:stop].rstrip().rfind("\n") + 1)
+    stop = above if _TITLE.match(text.content, above, stop) else stop
+    before = Text(text.file, text.content[:stop])
     try:
-        return [*blocks, *_blocks(text, stop, dialect, prose=False)]
-    except (
-        InputError
-    ) as error:  # it may be a script, so this matters only if the model needs one of its names
-        return [*blocks, Block("data", Loaded({unquote(found["name"]): error for found in dump}))]
+        return [*_blocks(before, start, dialect, prose=True), *_blocks(text, stop, dialect, prose=False)]
+    except InputError as error:
+        # It may be a script, which is an error only if the model needs one of its names.
+        unread = Loaded({unquote(found["name"]): error for found in dump})
+    return [*_blocks(text, start, dialect, prose=True), Block("data", unread)]
 
 
 def _blocks(text: Text, start: int, dialect: Dialect | None, *, prose: bool) -> Iterator[Block]:
@@ -91,7 +88,7 @@ def _blocks(text: Text, start: int, dialect: Dialect | None, *, prose: bool) -> 
         if not prose:
             _check_gap(text, done, found.start(), strict=bool(sections or found["name"]))
         if found["table"]:
-            table, offset = _rectangular(text, found.start("table"))
+            table, offset = read_rectangular(text, found.start("table"))
             yield Block(between, table)
         elif found["list"]:
             reader.saw_r = False
@@ -105,9 +102,8 @@ def _blocks(text: Text, start: int, dialect: Dialect | None, *, prose: bool) -> 
                 raise reader.unexpected(reader.peek(), "the end of the line")
             if (titles := _TITLE.findall(between)) or not sections:
                 sections.append(("".join(titles[-1:]), {}))
-            sections[-1][1][name] = Item(
-                name, known[name], text.span(found.start("name"), len(found["name"]))
-            )
+            _, assigned = sections[-1]
+            assigned[name] = Item(name, known[name], text.span(found.start("name"), len(found["name"])))
             offset = reader.offset
         done = offset
     if not prose:
@@ -191,43 +187,3 @@ def _filled(item: Item, winbugs: bool, mixed: bool, dialect: Dialect | None) -> 
     return replace(
         entry, values=by_column, note=f"{arrays} by column, as in R; --dialect winbugs fills by row."
     )
-
-
-def _rectangular(text: Text, start: int) -> tuple[Loaded, int]:
-    """A table with headings such as `x[] M[,1]`, and where it ends. As in WinBUGS, rows may wrap."""
-    end = _END.search(text.content, start)
-    first_line = text.span(start).line
-    headings: list[str] = []
-    cells: list[str] = []
-    counts = []
-    for line in text.content[start : end.start() if end else None].split("\n"):
-        line = line.partition("#")[0]
-        if not cells and "[" in line and not _HEADING.sub("", line).strip():
-            headings += _HEADING.findall(line)
-            line = ""
-        cells += (row := line.split())
-        counts.append(len(row))
-    lines = np.repeat(first_line + np.arange(len(counts)), counts)
-    width = len(headings)
-    if not cells or not width:
-        raise InputError(
-            "expected headings such as x[] or M[,1], and rows below them", text.line_span(first_line)
-        )
-    # Each row starts a line, so a short row cannot borrow its last cells from the next.
-    starts = np.arange(width, len(cells), width)
-    broken = [*starts[lines[starts] == lines[starts - 1]], *([len(cells)] if len(cells) % width else [])]
-    if broken:
-        cause = f"the row that starts here does not have {width} values, one for each heading"
-        row_start = (broken[0] - 1) // width * width
-        raise InputError(cause, text.line_span(int(lines[row_start])), "Write NA for a missing value.")
-    origin = Origin(text.line_span(first_line), lines[::width])
-    columns = [(heading, _column(heading, cells[n::width], origin)) for n, heading in enumerate(headings)]
-    sign = Sign(("winbugs",), "its data are a WinBUGS table", FORMAT)
-    return collect(join_slices(columns), [sign]), end.end() if end else len(text.content)
-
-
-def _column(heading: str, cells: list[str], origin: Origin) -> Entry:
-    try:
-        return Variable(np.array(["nan" if cell == "NA" else cell for cell in cells], dtype=float), origin)
-    except ValueError:
-        return from_words(heading.partition("[")[0], cells, origin)
