@@ -261,3 +261,9 @@ def test_a_range_saved_by_r_is_measured_before_it_is_built(tmp_path):
     assert_array_equal(read_data(tmp_path / "y.rds").values["y"], [1, 2, 3, 4, 5])
     with pytest.raises(InputError, match="limit of 50,000,000"):
         read_data(tmp_path / "huge.rds")
+
+
+def test_an_excel_formula_without_its_value_is_not_taken_for_a_missing_one(tmp_path):
+    pd.DataFrame({"x": [1, 2], "y": [3, "=A3*2"]}).to_excel(tmp_path / "d.xlsx", index=False)
+    with pytest.raises(InputError, match="formula in B3"):
+        read_data(tmp_path / "d.xlsx")

@@ -298,6 +298,7 @@ def test_a_whole_program():
         pytest.param("s = " + "sign(" * 50 + "a" + ")" * 50 + ";", "limit", id="repeated operands"),
         pytest.param("s = " + "(0 < " * 40 + "a" + " < 1)" * 40 + ";", "limit", id="chained comparisons"),
         pytest.param("if a then " * 5000 + "s = 1;", "limit", id="ifs"),
+        ("options nodate obs=10;", "which rows"),
         pytest.param("%let m = abc; " + "%let m = &m&m; " * 60, "limit", id="macros"),
     ],
 )

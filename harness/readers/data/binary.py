@@ -60,31 +60,50 @@ def _excel(stream: io.BytesIO, path: Path) -> list[Loaded]:
     """The tables on all the sheets that are not hidden."""
     import openpyxl
 
-    book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+    book, written = (
+        openpyxl.load_workbook(stream, read_only=True, data_only=saved) for saved in (True, False)
+    )
     shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    tables = [table for sheet in shown for table in _sheet(sheet, f"{path} [{sheet.title}]")]
+    tables = [table for s in shown for table in _sheet(s, written[s.title], f"{path} [{s.title}]")]
     if not tables:
         raise InputError("no sheet has a row of column names with values below it", Span(str(path)))
     return [merge(tables)]
 
 
-def _sheet(sheet: Any, place: str) -> Iterator[Loaded]:
+def _sheet(sheet: Any, formulas: Any, place: str) -> Iterator[Loaded]:
     import pandas as pd
 
     sheet.reset_dimensions()  # the stated ones may be wrong, or reach to the sheet's last cell
-    rows, numbers, width = [], [], 1
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    rows, numbers, width, blank = [], [], 1, set[str]()
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        row = [cell.value for cell in cells]
+        blank.update(
+            c.coordinate for c in cells if c.value is None and c.data_type == "n" and hasattr(c, "row")
+        )
         if any(cell not in (None, "") for cell in row):
             rows.append(row)
             numbers.append(number)
             width = max(width, len(row))
         check_size(max(width * len(rows), 40 * number), Span(place))
+    if blank:
+        _refuse_unsaved(formulas, blank, place)
     head = [["" if cell is None else str(cell) for cell in row] for row in rows[:HEAD]]
     header = find_header(head)
     if header is not None and header + 1 < len(rows):
         frame = pd.DataFrame(rows[header + 1 :]).reindex(columns=range(len(head[header])))
         frame.columns = head[header]
         yield from_frame(frame, Origin(Span(place, numbers[header]), np.array(numbers[header + 1 :])))
+
+
+def _refuse_unsaved(formulas: Any, blank: set[str], place: str) -> None:
+    """A program may write a formula without its value, which would pass for a missing one."""
+    formulas.reset_dimensions()
+    for cell in (cell for cells in formulas.iter_rows() for cell in cells):
+        if cell.data_type == "f" and cell.coordinate in blank:
+            cause = f"the formula in {cell.coordinate} was saved without its value"
+            raise InputError(
+                cause, Span(place, cell.row), "Open the file in a spreadsheet program, and save it."
+            )
 
 
 def _npz(stream: io.BytesIO, path: Path) -> list[Loaded]:

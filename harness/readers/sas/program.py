@@ -64,6 +64,7 @@ def split_steps(lines: Iterable[Line]) -> list[Step]:
     inside = False
     for line in lines:
         line = line if inside else _after_macro_calls(line)
+        _refuse_row_limits(line)
         if line.keyword in ("data", "proc") and not (inside and line.tokens[1].key == "("):
             steps.append([line])
             inside = True
@@ -73,6 +74,15 @@ def split_steps(lines: Iterable[Line]) -> list[Step]:
             steps[-1].append(line)
             inside = not line.data_line
     return [Step(head, tuple(body)) for head, *body in steps]
+
+
+def _refuse_row_limits(line: Line) -> None:
+    keys = [token.key for token in line.tokens] if line.keyword in ("option", "options") else []
+    for name, _, value in zip(keys, keys[1:], keys[2:], strict=False):
+        if name in ("obs", "firstobs") and (name, value) not in (("obs", "max"), ("firstobs", "1")):
+            raise InputError(
+                f"options {name}= changes which rows every step reads, and is not followed", line.span
+            )
 
 
 def _after_macro_calls(line: Line) -> Line:
