@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.analysis.rows import instances
 from harness.analysis.symbols import Symbols
 from harness.analysis.values import Scope
 from harness.ir.expr import Array, Call, Expr, Read, children, element_of, names
+from harness.ir.statements import Assign, Draw
 
 
 def is_dynamic(index: Expr) -> bool:
@@ -92,3 +94,8 @@ def target_elements(target: Read | Array, scope: Scope, symbols: Symbols) -> tup
     if rows is None:
         return np.repeat(np.arange(scope.rows), len(places)), np.tile(places, scope.rows)
     return rows, places
+
+
+def written_places(statement: Assign | Draw, symbols: Symbols) -> np.ndarray:
+    """The 0-based places of the elements that a statement defines."""
+    return target_elements(statement.target, instances(statement.loops, symbols.constants), symbols)[1]

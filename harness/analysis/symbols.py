@@ -19,9 +19,7 @@ class Symbols:
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     generated: set[str] = field(default_factory=set)
     reserved: set[str] = field(default_factory=set)  # the user's names, before they have shapes
-    undefined: dict[str, str] = field(
-        default_factory=dict
-    )  # names that only empty loops may use, with advice
+    undefined: dict[str, str] = field(default_factory=dict)  # advice on names that only empty loops may use
     _tables: dict[tuple[tuple[int, ...], int], str] = field(default_factory=dict)
 
     @classmethod

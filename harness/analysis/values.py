@@ -56,11 +56,8 @@ class Evaluator:
         variables: dict[str, np.ndarray] | None = None,
         points: int = 1,
     ) -> None:
-        self.constants, self.variables, self.points = (
-            constants,
-            {} if variables is None else variables,
-            points,
-        )
+        self.constants, self.points = constants, points
+        self.variables = {} if variables is None else variables
 
     def value(self, expr: Expr, scope: Scope) -> np.ndarray:
         """An `Array` comes back with its axes last, after (row, point); they must not be ragged."""
@@ -101,9 +98,8 @@ class Evaluator:
         offsets = scope.along_new_axis(np.arange(*part.indices(length.max(initial=0))))
         if (length == length.max(initial=0)).all():
             return scope.extend(axis.counter, start, offsets), None
-        return scope.extend(
-            axis.counter, start, np.minimum(offsets, np.maximum(length - 1, 0))
-        ), offsets < length
+        padded = np.minimum(offsets, np.maximum(length - 1, 0))
+        return scope.extend(axis.counter, start, padded), offsets < length
 
     def _value(self, expr: Expr, scope: Scope) -> np.ndarray:
         match expr:

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from harness.analysis.accesses import target_elements
-from harness.analysis.rows import by_length, instances
+from harness.analysis.accesses import written_places
+from harness.analysis.rows import by_length
 from harness.analysis.symbols import Symbols
 from harness.errors import InputError
 from harness.evaluate.machine import Machine, batches
@@ -34,9 +34,8 @@ class Monitor:
         statements = [*known, *(part for s in model.predictions for part in by_length(s, symbols))]
         self._random = _random_elements(model, statements, symbols)
         chosen: dict[str, np.ndarray] = {}
-        for name, places in (
-            map(self._choose, names or model.spec.monitor) if names or model.spec.monitor else self._default()
-        ):
+        wanted = names or model.spec.monitor
+        for name, places in map(self._choose, wanted) if wanted else self._default():
             chosen[name] = np.union1d(chosen.get(name, places), places)
         self.elements = tuple(Elements(name, model.shapes[name], places) for name, places in chosen.items())
         self.labels = [label for elements in self.elements for label in elements.labels()]
@@ -98,9 +97,7 @@ def _random_elements(
 ) -> dict[str, np.ndarray]:
     """For each variable that has any, which elements vary from draw to draw."""
     found = [(free.name, free.flat) for free in model.free]
-    for statement in statements:
-        scope = instances(statement.loops, symbols.constants)
-        found.append((node_name(statement), target_elements(statement.target, scope, symbols)[1]))
+    found += [(node_name(statement), written_places(statement, symbols)) for statement in statements]
     masks: dict[str, np.ndarray] = {}
     for name, places in found:
         masks.setdefault(name, np.zeros(math.prod(model.shapes[name]), dtype=bool))[places] = True

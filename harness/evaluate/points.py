@@ -96,8 +96,6 @@ def _to_model(
         for family in recipe.sums if rng else ():
             assert rng is not None
             values, weight = recover_states(family, state, rng)
-            free[batch, family.columns], near_cut_off[batch] = (
-                values.T,
-                np.maximum(near_cut_off[batch], weight),
-            )
+            free[batch, family.columns] = values.T
+            near_cut_off[batch] = np.maximum(near_cut_off[batch], weight)
     return free, near_cut_off

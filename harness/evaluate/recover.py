@@ -21,11 +21,8 @@ def recover_states(family: Sum, state: Evaluator, rng: np.random.Generator) -> t
     every_digit = np.arange(order.joint.shape[2])
     for step in reversed(range(steps)):
         active = np.flatnonzero(order.lengths > step)
-        slots, counts, rows = (
-            order.slots[step, active, None],
-            order.counts[step, active, None, None],
-            active[:, None, None],
-        )
+        slots, counts = order.slots[step, active, None], order.counts[step, active, None, None]
+        rows = active[:, None, None]
         choices = order.joint[slots, order.rest[slots, joint[active]]]  # (component, point, digit)
         logs = local[step][rows, choices, points[:, None]]
         if family.forward:

@@ -27,9 +27,8 @@ def repair(model: Model, free: np.ndarray, rng: np.random.Generator) -> np.ndarr
     free = np.nan_to_num(free[np.arange(64) % len(free)], nan=1.0)
     variable = np.repeat(np.arange(len(model.free)), [len(elements) for elements in model.free])
     current = faults(free)
-    for _ in range(
-        min(_SWEEPS, int(_BUDGET / (len(free) * machine.cells(model.statements))) + 1) if model.size else 0
-    ):
+    affordable = int(_BUDGET / (len(free) * machine.cells(model.statements))) + 1 if model.size else 0
+    for _ in range(min(_SWEEPS, affordable)):
         if not current.sum(axis=0).min():
             return free
         # Change a whole variable, or a few of its elements, by a step of any size.

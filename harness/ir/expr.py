@@ -156,6 +156,14 @@ def reads(*exprs: Expr) -> list[Read]:
     return [node for expr in exprs for node in walk(expr) if isinstance(node, Read)]
 
 
+def reads_in_loops(expr: Expr, loops: tuple[Loop, ...]) -> Iterator[tuple[Read, tuple[Loop, ...]]]:
+    """Each read, with the given loops and the array axes around it."""
+    if isinstance(expr, Read):
+        yield expr, loops
+    for child in children(expr):
+        yield from reads_in_loops(child, (*loops, *axes_of(expr)))
+
+
 def names(*exprs: Expr) -> set[str]:
     """The variables that are read."""
     return {read.name for read in reads(*exprs)}

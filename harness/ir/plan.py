@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from harness.ir.expr import Counter, Expr, Loop, Read
 from harness.ir.model import Model
 from harness.ir.recipe import Recipe
-from harness.ir.statements import Assign, Draw, Step, target_axes, unnest, written
+from harness.ir.statements import Assign, Draw, Step, by_variable, target_axes, unnest, written
 
 Support = Literal["real", "integer", "simplex", "positive_definite", "sum_to_zero"]
 
@@ -85,5 +86,9 @@ class Plan:
 
         Its loops and target axes are the parameter's axes. It may still read the parameter itself.
         """
-        draws = [s for s in unnest(self.steps) if isinstance(s, Draw) and written(s).name == parameter.name]
+        draws = self._draws.get(parameter.name, [])
         return draws[0] if len(draws) == 1 and parameter.is_covered_by(draws[0]) else None
+
+    @cached_property
+    def _draws(self) -> dict[str, list[Draw]]:
+        return by_variable(statement for statement in unnest(self.steps) if isinstance(statement, Draw))

@@ -96,6 +96,13 @@ def node_name(statement: Statement) -> str:
     return statement.name if isinstance(statement, Term) else written(statement).name
 
 
+def by_variable(statements: Iterable[S]) -> dict[str, list[S]]:
+    groups: dict[str, list[S]] = {}
+    for statement in statements:
+        groups.setdefault(node_name(statement), []).append(statement)
+    return groups
+
+
 def is_censored(statement: Statement) -> bool:
     return isinstance(statement, Draw) and statement.bounds is not None and statement.bounds.kind == "censor"
 
@@ -129,6 +136,12 @@ def map_expressions(statement: S, change: Callable[[Expr], Expr]) -> S:
     if not isinstance(statement, Term):
         changes["target"] = change(statement.target)
     return replace(map_inputs(statement, change), **changes)
+
+
+def swap(statements: list[Statement], old: Statement, *new: Statement) -> None:
+    """Put new statements in the place of that very one, and not of an equal one."""
+    place = next(place for place, statement in enumerate(statements) if statement is old)
+    statements[place : place + 1] = new
 
 
 def unnest(steps: Iterable[Step]) -> Iterator[Statement]:

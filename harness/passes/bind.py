@@ -20,7 +20,7 @@ from harness.ir.statements import Assign, Statement, Term, written
 from harness.passes.checks import check_defined_once, check_indices
 from harness.passes.define import complete, define, place_target
 from harness.passes.fold import Folding, fold_constants
-from harness.passes.node_functions import expand_node_functions
+from harness.passes.node_functions import Placed, expand_node_functions
 from harness.passes.signatures import check_names
 from harness.passes.site import Site, Waiting
 from harness.passes.translate import scalar, translate_range
@@ -55,7 +55,7 @@ def bind(spec: Spec) -> tuple[list[Statement], Symbols]:
     in_data_block = list(flatten(source.data_block))
     placed = [*in_data_block, *expand_node_functions(source.statements)]
     symbols = gather_variables(placed, source.declarations, spec.data)
-    symbols.generated |= {name for name in symbols.reserved if ".replicate." in name}
+    symbols.generated |= _drawn(placed) - _drawn([*in_data_block, *flatten(source.statements)])  # replicates
     pending = [_Pending(loops, node) for loops, node in placed]
     _refuse_draws(pending[: len(in_data_block)])
     _settle(pending, source, symbols)
@@ -66,6 +66,10 @@ def bind(spec: Spec) -> tuple[list[Statement], Symbols]:
         id(folding.statement): _unfolded(folding, symbols) for item in pending for folding in item.foldings
     }
     return [part for statement in bound for part in left.get(id(statement), [statement])], symbols
+
+
+def _drawn(placed: Sequence[Placed]) -> set[str]:
+    return {node.target.name for _, node in placed if isinstance(node, nodes.Draw)}
 
 
 def _refuse_draws(data_block: Sequence[_Pending]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from harness.analysis.accesses import Access, accesses, target_elements
+from harness.analysis.accesses import Access, accesses, target_elements, written_places
 from harness.analysis.graph import Graph, causes
 from harness.analysis.rows import instances
 from harness.analysis.symbols import Symbols
@@ -17,6 +17,8 @@ from harness.ir.model import element_name
 from harness.ir.statements import Assign, Draw, Statement, Term, inputs, written
 from harness.passes.expand import parameter_conditions, value_conditions
 from harness.syntax.spec import Spec
+
+_LONGEST_PATH = 12  # nodes of a cycle that its message shows
 
 
 def check_indices(found: Iterable[Access], symbols: Symbols, span: Span | None) -> None:
@@ -47,11 +49,9 @@ def _source_of_index(access: Access, cell: tuple[np.intp, ...], symbols: Symbols
         if isinstance(index, Read) and index.indices and index.name not in symbols.generated:
             return f"The index comes from {index.name}[{','.join(map(at_cell, index.indices))}]."
     own = [c for c in access.scope.counters if Counter(c) not in access.read.indices]
-    return (
-        "This is where " + " and ".join(f"{c} = {at_cell(Counter(c))}" for c in own) + "."
-        if own and cell
-        else ""
-    )
+    if not (own and cell):
+        return ""
+    return "This is where " + " and ".join(f"{c} = {at_cell(Counter(c))}" for c in own) + "."
 
 
 def check_defined_once(statements: Sequence[Statement], symbols: Symbols) -> None:
@@ -61,9 +61,7 @@ def check_defined_once(statements: Sequence[Statement], symbols: Symbols) -> Non
         if isinstance(statement, Term):
             continue
         name, shape = written(statement).name, symbols.shapes[written(statement).name]
-        elements = target_elements(statement.target, instances(statement.loops, symbols.constants), symbols)[
-            1
-        ]
+        elements = written_places(statement, symbols)
         definers = seen.setdefault((name, type(statement)), np.full(math.prod(shape), -1, dtype=np.int32))
         repeated, earlier = np.flatnonzero(np.bincount(elements) > 1), elements[definers[elements] >= 0]
         if len(repeated):
@@ -83,10 +81,7 @@ def check_reads(statements: Sequence[Statement], symbols: Symbols, spec: Spec) -
     drawn = {name: np.zeros(len(mask), dtype=bool) for name, mask in defined.items()}
     for statement in sorted(statements, key=lambda s: isinstance(s, Assign)):
         if not isinstance(statement, Term):
-            name = written(statement).name
-            elements = target_elements(
-                statement.target, instances(statement.loops, symbols.constants), symbols
-            )[1]
+            name, elements = written(statement).name, written_places(statement, symbols)
             if isinstance(statement, Assign) and (both := elements[drawn[name][elements]]).size:
                 cause = f"{element_name(name, symbols.shapes[name], both[0])} is defined by both <- and ~"
                 raise InputError(
@@ -113,8 +108,8 @@ def check_reads(statements: Sequence[Statement], symbols: Symbols, spec: Spec) -
 def check_acyclic(statements: Sequence[Statement], symbols: Symbols) -> None:
     graph = Graph(statements, symbols, causes)
     if cycle := graph.cycle():
-        path = [_row_name(graph, node, symbols) for node in [*cycle[:12], cycle[0]]]
-        path[-1:-1] = ["..."] * (len(cycle) > 12)
+        path = [_row_name(graph, node, symbols) for node in cycle[:_LONGEST_PATH]]
+        path += ["...", path[0]] if len(cycle) > _LONGEST_PATH else [path[0]]
         hint = "Conditional distributions that refer to each other do not multiply to a joint density."
         raise InputError(
             f"the model has a cycle: {' -> '.join(path)}",
@@ -159,13 +154,10 @@ def check_draw(draw: Draw, symbols: Symbols, spec: Spec) -> None:
     if not draw.observed:
         return
     conditions = value_conditions(draw)
-    if distribution.discrete and not (
-        spec.source.dialect == "winbugs" and draw.distribution in ("dpois", "dbin")
-    ):
+    takes_fractions = spec.source.dialect == "winbugs" and draw.distribution in ("dpois", "dbin")
+    if distribution.discrete and not takes_fractions and draw.distribution != "dsum":
         whole = "least(x[k] == floor(x[k]) for k in x)" if distribution.rank else "x == floor(x)"
-        conditions += [distribution.fill(whole, draw.arguments, x=draw.target)] * (
-            draw.distribution != "dsum"
-        )
+        conditions.append(distribution.fill(whole, draw.arguments, x=draw.target))
     if not distribution.rank and draw.distribution != "dloglik":
         conditions.append(distribution.fill("abs(x) < inf", draw.arguments, x=draw.target))
     for condition in conditions:

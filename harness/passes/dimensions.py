@@ -6,7 +6,20 @@ import numpy as np
 
 from harness.analysis.symbols import Symbols
 from harness.analysis.values import Scope
-from harness.ir.expr import Array, Call, Counter, Expr, Loop, Number, Read, children, counters, names, reads
+from harness.ir.expr import (
+    Array,
+    Call,
+    Counter,
+    Expr,
+    Loop,
+    Number,
+    Read,
+    children,
+    counters,
+    names,
+    reads,
+    reads_in_loops,
+)
 from harness.ir.plan import Parameter
 from harness.ir.statements import Draw, Statement, expressions
 from harness.passes.expand import log_density
@@ -42,14 +55,13 @@ def find_dimensions(
 
 
 def _ends(expr: Expr, loops: tuple[Loop, ...]) -> Iterator[tuple[tuple[str, int], Expr]]:
-    if isinstance(expr, Read):
-        stops: dict[Expr, Expr] = {Counter(loop.counter): loop.stop for loop in loops}
-        for axis, index in enumerate(expr.indices):
+    """The variables' axes that an expression reads, each with a plain integer that its index reaches."""
+    for read, around in reads_in_loops(expr, loops):
+        stops: dict[Expr, Expr] = {Counter(loop.counter): loop.stop for loop in around}
+        for axis, index in enumerate(read.indices):
             end = stops.get(index, index)
-            if not counters(end) and not any(read.indices for read in reads(end)) and is_integer_form(end):
-                yield (expr.name, axis), end
-    for child in children(expr):
-        yield from _ends(child, (*loops, *expr.axes) if isinstance(expr, Array) else loops)
+            if not counters(end) and not any(part.indices for part in reads(end)) and is_integer_form(end):
+                yield (read.name, axis), end
 
 
 def is_integer_form(expr: Expr) -> bool:

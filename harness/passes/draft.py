@@ -10,7 +10,7 @@ from harness.catalog.signs import is_positive
 from harness.ir.model import Model
 from harness.ir.plan import Parameter
 from harness.ir.recipe import Sum
-from harness.ir.statements import Assign, Statement, Term, node_name
+from harness.ir.statements import Assign, Statement, Term, by_variable, swap
 
 
 @dataclass
@@ -24,19 +24,16 @@ class Draft:
     sums: list[Sum] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     kept_positive: set[str] = field(default_factory=set)  # variables that their support keeps above zero
+    by_state: set[str] = field(default_factory=set)  # variables that a sum has taken some elements of
 
     def swap(self, old: Statement, *new: Statement) -> None:
-        place = next(place for place, statement in enumerate(self.statements) if statement is old)
-        self.statements[place : place + 1] = new
+        swap(self.statements, old, *new)
 
     def assignments(self) -> list[Assign]:
         return [statement for statement in self.statements if isinstance(statement, Assign)]
 
     def definitions(self) -> dict[str, list[Assign]]:
-        found: dict[str, list[Assign]] = {}
-        for statement in self.assignments():
-            found.setdefault(node_name(statement), []).append(statement)
-        return found
+        return by_variable(self.assignments())
 
     def varying(self) -> set[str]:
         """The variables that have some element which is not constant."""

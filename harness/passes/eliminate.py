@@ -18,12 +18,8 @@ def eliminate(factors: sparse.csr_array, counts: np.ndarray, most_states: int) -
     """
     size = len(counts)
     if np.diff(factors.indptr).max() <= 1:
-        step, component, slot, sizes = (
-            np.zeros(size, int),
-            np.arange(size),
-            np.zeros(size, int),
-            [int(counts.max())],
-        )
+        step, component, slot = np.zeros(size, int), np.arange(size), np.zeros(size, int)
+        sizes = [int(counts.max())]
     else:
         links = (factors.T @ factors).tocsr()
         component = csgraph.connected_components(links, directed=False)[1]

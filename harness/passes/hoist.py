@@ -112,8 +112,8 @@ class Hoister:
 
     def _tabulate(self, expr: Expr, ranges: Ranges) -> Read:
         subject = next((read.name for read in reads(expr)), next(iter(sorted(counters(expr))), "value"))
-        named = isinstance(expr, Call) and expr.function.isalpha() and expr.function != "ifelse"
-        name = f"{expr.function}_{subject}" if named and isinstance(expr, Call) else f"{subject}_term"
+        function = expr.function if isinstance(expr, Call) else ""
+        name = f"{function}_{subject}" if function.isalpha() and function != "ifelse" else f"{subject}_term"
         indices = [shift(Counter(c), 1 - ranges[c][0]) for c in ranges if c in counters(expr)]
         return self.symbols.table(name, self._grid(expr, ranges), *indices)
 

@@ -16,9 +16,9 @@ from harness.ir.expr import (
     Loop,
     Read,
     call,
-    children,
     map_children,
     names,
+    reads_in_loops,
     substitute,
     walk,
 )
@@ -67,13 +67,6 @@ def inline_assignments(draft: Draft) -> list[Assign]:
     return [definition for definition in removed if not written(definition).indices]
 
 
-def _uses(expr: Expr, name: str, loops: tuple[Loop, ...]) -> list[tuple[Read, tuple[Loop, ...]]]:
-    """Each read of a variable, with the loops and axes around it."""
-    inner = (*loops, *expr.axes) if isinstance(expr, Array) else loops
-    found = [use for child in children(expr) for use in _uses(child, name, inner)]
-    return [*found, (expr, loops)] if isinstance(expr, Read) and expr.name == name else found
-
-
 def _counter_values(definition: Assign, read: Read, loops: Sequence[Loop]) -> dict[str, Expr] | None:
     """The definition's counters in the row that defines what is read, where that is plain to see."""
     own = written(definition).indices
@@ -90,7 +83,10 @@ def _counter_values(definition: Assign, read: Read, loops: Sequence[Loop]) -> di
 
 def _is_worth_it(definition: Assign, readers: Sequence[Statement], draft: Draft) -> bool:
     name = node_name(definition)
-    uses = [use for reader in readers for expr in inputs(reader) for use in _uses(expr, name, reader.loops)]
+    found = (
+        use for reader in readers for expr in inputs(reader) for use in reads_in_loops(expr, reader.loops)
+    )
+    uses = [(read, loops) for read, loops in found if read.name == name]
     if not uses or any(_counter_values(definition, *use) is None for use in uses):
         return False
     if any(isinstance(reader, Draw) and name in names(reader.target) for reader in readers):
@@ -106,14 +102,12 @@ def _is_worth_it(definition: Assign, readers: Sequence[Statement], draft: Draft)
     )
     if isinstance(base, Read) and (exponent == 1 or (is_scale and exponent in (-2, -1, 2))):
         return True  # a copy, or a precision that most targets would turn back into an sd
-    (reader, *_), ((_, loops), *more) = readers, uses
-    if more or not definition.loops or sum(1 for _ in walk(definition.value)) > _LARGEST:
+    if len(uses) > 1 or not definition.loops or sum(1 for _ in walk(definition.value)) > _LARGEST:
         return False
-    is_whole_argument = isinstance(reader, Draw) and any(
-        isinstance(a, Array) and name in names(a) for a in reader.arguments
-    )
-    rows = (instances(own, draft.symbols.constants).rows for own in (definition.loops, loops))
-    return not is_whole_argument and next(rows) >= next(rows)
+    reader, loops, constants = readers[0], uses[0][1], draft.symbols.constants
+    if isinstance(reader, Draw) and any(isinstance(a, Array) and name in names(a) for a in reader.arguments):
+        return False  # targets want a whole array there
+    return instances(definition.loops, constants).rows >= instances(loops, constants).rows
 
 
 def _put(definition: Assign, expr: Expr, loops: tuple[Loop, ...]) -> Expr:

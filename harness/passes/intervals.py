@@ -1,4 +1,4 @@
-"""Turn an observed `dinterval` or `dround` into bounds on the random node that it reports on."""
+"""Functions written with `~`: an observed `dinterval` or `dround` bounds the random node that it reports on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,35 +9,46 @@ from harness.analysis.graph import Graph
 from harness.analysis.rows import instances, renumber, restrict
 from harness.analysis.symbols import Symbols
 from harness.catalog.distributions import DISTRIBUTIONS
-from harness.ir.expr import Array, Read, call, length
-from harness.ir.statements import Bounds, Draw, Statement, Term, node_name
+from harness.ir.expr import Array, Read, call, length, names
+from harness.ir.statements import Assign, Bounds, Draw, Statement, Term, inputs, node_name, swap
 from harness.passes.expand import log_density, log_probability, tighter
 
 _OBSERVED_FUNCTIONS = ("dinterval", "dround", "dconstraint", "dsum")
+_VALUES = {"dround": "floor(value * 10 ** digits + 0.5) / 10 ** digits", "dsum": "total"}
+
+
+def assign_unobserved_functions(statements: Sequence[Statement]) -> list[Statement]:
+    """As in JAGS, a `dround` or `dsum` with no observation is that function's value to whatever reads it."""
+    read = names(*(expr for statement in statements for expr in inputs(statement)))
+    result = list(statements)
+    for place, draw in enumerate(statements):
+        if (
+            isinstance(draw, Draw)
+            and draw.distribution in _VALUES
+            and not draw.observed
+            and node_name(draw) in read
+        ):
+            value = DISTRIBUTIONS[draw.distribution].fill(_VALUES[draw.distribution], draw.arguments)
+            result[place] = Assign(draw.loops, draw.target, value, draw.span)
+    return result
 
 
 def bound_censored_nodes(statements: Sequence[Statement], symbols: Symbols) -> list[Statement]:
     """Rows that the data already satisfy are dropped. Any that report on no plain random node stay as they are."""
     result = [part for statement in statements for part in _undecided(statement, symbols)]
-    for report in [
-        s for s in result if isinstance(s, Draw) and s.observed and s.distribution in ("dinterval", "dround")
-    ]:
+    observed = [statement for statement in result if isinstance(statement, Draw) and statement.observed]
+    for report in (draw for draw in observed if draw.distribution in ("dinterval", "dround")):
         subject = report.arguments[0]
         if isinstance(subject, Read):
             for draw in [s for s in result if _can_be_bounded(s) and node_name(s) == subject.name]:
                 assert isinstance(draw, Draw)
                 bounded, left = _transfer(report, draw, symbols)
-                _replace(result, draw, bounded)
-                _replace(result, report, left)
+                swap(result, draw, *bounded)
+                swap(result, report, *left)
                 if not left:
                     break
                 (report,) = left
     return result
-
-
-def _replace(statements: list[Statement], old: Statement, new: Sequence[Statement]) -> None:
-    place = next(place for place, statement in enumerate(statements) if statement is old)
-    statements[place : place + 1] = new
 
 
 def _undecided(statement: Statement, symbols: Symbols) -> list[Statement]:

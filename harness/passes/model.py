@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.analysis.accesses import target_elements
-from harness.analysis.rows import instances
+from harness.analysis.accesses import written_places
 from harness.analysis.symbols import Symbols
 from harness.catalog.distributions import DISTRIBUTIONS
 from harness.errors import InputError
@@ -15,7 +14,7 @@ from harness.ir.statements import Draw, Statement, Term, is_censored, node_name,
 from harness.passes.bind import bind
 from harness.passes.checks import check_acyclic, check_draw, check_reads
 from harness.passes.edges import allow_zero_sizes, include_ends
-from harness.passes.intervals import bound_censored_nodes
+from harness.passes.intervals import assign_unobserved_functions, bound_censored_nodes
 from harness.passes.roles import mark_dynamic_indices, split_observed, split_predictions
 from harness.passes.tricks import trick_offsets
 from harness.passes.zeros import split_structural_zeros
@@ -30,6 +29,7 @@ def build_model(spec: Spec, *, sample_prior: bool = True) -> Model:
     statements, symbols = bind(spec)
     for split in (split_structural_zeros, split_observed):
         statements = [part for statement in statements for part in split(statement, symbols)]
+    statements = assign_unobserved_functions(statements)
     random = {
         node_name(s) for s in statements if not (isinstance(s, Term) or (isinstance(s, Draw) and s.observed))
     }
@@ -70,7 +70,7 @@ def free_places(draw: Draw, symbols: Symbols) -> np.ndarray:
     """The 0-based places of the elements that a draw leaves to be sampled."""
     if is_censored(draw) or (draw.observed and not DISTRIBUTIONS[draw.distribution].rank):
         return np.empty(0, dtype=int)
-    places = target_elements(draw.target, instances(draw.loops, symbols.constants), symbols)[1]
+    places = written_places(draw, symbols)
     return places[~symbols.known(written(draw).name)[places]]
 
 

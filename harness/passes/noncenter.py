@@ -11,7 +11,7 @@ from harness.catalog.formula import fill
 from harness.ir.expr import ONE, ZERO, Array, Counter, Loop, Read, call, counters, names
 from harness.ir.model import Model
 from harness.ir.plan import Parameter
-from harness.ir.statements import Assign, Draw, Term, inputs, node_name, target_axes
+from harness.ir.statements import Assign, Draw, Term, by_variable, inputs, node_name, target_axes
 from harness.passes.draft import Draft
 from harness.passes.transforms import replace_parameter
 
@@ -46,10 +46,7 @@ def _is_effect(draw: Draw, reads: Links, free: set[str]) -> bool:
 
 def noncenter(draft: Draft) -> None:
     reads, free = direct_sources(draft.assignments()), {free.name for free in draft.model.free}
-    draws: dict[str, list[Draw]] = {}
-    for statement in draft.statements:
-        if isinstance(statement, Draw):
-            draws.setdefault(node_name(statement), []).append(statement)
+    draws = by_variable(statement for statement in draft.statements if isinstance(statement, Draw))
     changed = []
     for parameter in list(draft.parameters):
         match draws.get(parameter.name):

@@ -24,7 +24,7 @@ from harness.ir.expr import (
     substitute,
 )
 from harness.ir.plan import Parameter
-from harness.ir.statements import Assign, Draw, Term, map_inputs, target_axes, written
+from harness.ir.statements import Assign, Draw, Term, by_variable, map_inputs, target_axes, written
 from harness.passes.draft import Draft
 from harness.passes.expand import log_density, support_limits
 from harness.passes.model import free_places
@@ -32,16 +32,11 @@ from harness.passes.model import free_places
 
 def declare_parameters(draft: Draft, *, discrete: bool) -> None:
     """A variable that is free as a whole is a parameter itself. Otherwise each draw gets a block that is copied in."""
-    draws: dict[str, list[Draw]] = {}
-    for draw in draft.statements:
-        is_kept = isinstance(draw, Draw) and (discrete or not DISTRIBUTIONS[draw.distribution].discrete)
-        if is_kept and isinstance(draw, Draw) and len(free_places(draw, draft.symbols)):
-            draws.setdefault(written(draw).name, []).append(draw)
-    for name, group in draws.items():
-        whole = sum(len(free_places(draw, draft.symbols)) for draw in group) == math.prod(
-            draft.symbols.shapes[name]
-        )
-        if not (whole and _declare_whole(name, group, draft)):
+    draws = [statement for statement in draft.statements if isinstance(statement, Draw)]
+    kept = [draw for draw in draws if discrete or not DISTRIBUTIONS[draw.distribution].discrete]
+    for name, group in by_variable(draw for draw in kept if len(free_places(draw, draft.symbols))).items():
+        free = sum(len(free_places(draw, draft.symbols)) for draw in group)
+        if not (free == math.prod(draft.symbols.shapes[name]) and _declare_whole(name, group, draft)):
             for draw in group:
                 (_declare_missing if draw.observed else _declare_block)(draw, draft)
 

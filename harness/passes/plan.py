@@ -70,9 +70,9 @@ def build_plan(
 def _regular(statement: Statement, symbols: Symbols) -> list[Statement]:
     """Statements whose loops form a box, and whose vectors have one length."""
     parts = by_length(statement, symbols)
-    is_counts = isinstance(statement, Draw) and statement.distribution in ("dcat", "dmulti")
-    if len(parts) > _MOST_LENGTHS and is_counts and isinstance(statement, Draw) and statement.observed:
-        parts = [_as_term(statement)]
+    match statement:
+        case Draw(distribution="dcat" | "dmulti", observed=True) if len(parts) > _MOST_LENGTHS:
+            parts = [_as_term(statement)]
     return [boxed(part, symbols) for part in parts]
 
 
@@ -124,16 +124,13 @@ def _polish_parameter(parameter: Parameter, hoister: Hoister) -> Parameter:
 def _summaries(candidates: Sequence[Statement], draft: Draft) -> list[Assign]:
     """The user's scalars that follow from variables which the plan has whole."""
     model = draft.model
-    partial = {node_name(statement) for statement in model.predictions} | model.discrete_names()
+    predicted = {node_name(statement) for statement in model.predictions}
+    partial = predicted | model.discrete_names() | draft.by_state
     available = {
         *draft.symbols.constants,
         *draft.definitions(),
         *(p.name for p in draft.parameters),
     } - partial
-    if draft.sums:  # what depends on a summed node is no longer computed in full
-        available -= {
-            name.removesuffix("_by_state") for name in draft.symbols.generated if name.endswith("_by_state")
-        }
     waiting = [
         s
         for s in candidates

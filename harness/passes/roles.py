@@ -40,9 +40,7 @@ def split_observed(statement: Statement, symbols: Symbols) -> list[Statement]:
     for mask in (given & ~missing, given & missing):
         parts += restrict(replace(statement, observed=True, bounds=bounds), mask, symbols)
     for free in restrict(statement, missing & ~given, symbols):
-        if (
-            free.distribution == "dloglik" and name not in symbols.constants
-        ):  # a dummy that was given no value
+        if free.distribution == "dloglik" and name not in symbols.constants:  # a dummy with no value
             parts.append(Term(free.loops, name, free.arguments[0], True, free.span))
         else:
             parts += by_length(free, symbols) if isinstance(free.target, Array) else [free]

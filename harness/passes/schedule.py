@@ -73,9 +73,8 @@ def _row_edges(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
         edges.indices[edges.indptr[readers[shared]]],
         edges.indices[edges.indptr[readers[shared] + 1] - 1],
     )
-    return np.concatenate([origins[direct], origins[shared], origins[shared]]), np.concatenate(
-        [readers[direct], *ends]
-    )
+    origins = np.concatenate([origins[direct], origins[shared], origins[shared]])
+    return origins, np.concatenate([readers[direct], *ends])
 
 
 def _by_element(

@@ -101,11 +101,11 @@ class _Summer:
         added: list[Statement] = []
         for place in self.family.members:
             statement = self.graph.statements[place]
-            if (computes(statement) or is_latent(statement)) and node_name(statement) not in {
-                *self.by_state,
-                *self.plain,
-            }:
-                added += self._add_state_axis(node_name(statement), depends)
+            name = node_name(statement)
+            if (computes(statement) or is_latent(statement)) and not (
+                name in self.by_state or name in self.plain
+            ):
+                added += self._add_state_axis(name, depends)
         total: Expr = ZERO
         for place in self.family.members:
             statement, own = self.graph.statements[place], depends[self.graph.nodes(place)]
@@ -119,6 +119,7 @@ class _Summer:
         for statement in added:
             self._check_indices(statement)
         self.draft.statements += added
+        self.draft.by_state.update(self.by_state)
 
     def _check_indices(self, statement: Statement) -> None:
         """A state may be impossible, but what it points at must exist, since every state is evaluated."""

@@ -144,6 +144,16 @@ MODELS = {
         {"n": [2, 2]},
         lambda v: -v["r"] + 2 * stats.poisson.logpmf(2, v["r"] + 1),
     ),
+    "a rounded value that is not observed": (
+        "t ~ dnorm(0, 1)\nx ~ dround(t, 0)\ny ~ dnorm(x, 1)",
+        {"y": 0.3},
+        lambda v: norm(v["t"]) + norm(0.3, np.round(v["t"])),
+    ),
+    "a sum that is not observed": (
+        "a ~ dnorm(0, 1)\nb ~ dbern(0.5)\nx ~ dsum(a, b)\ny ~ dnorm(x, 1)",
+        {"y": 0.3},
+        lambda v: norm(v["a"]) + special.logsumexp(norm(0.3, [v["a"], v["a"] + 1]), b=0.5),
+    ),
     "a matrix is filled by column": (
         "a ~ dnorm(0, 1)\nM <- matrix(c(1, a, 3, 4, 5, 6), ncol = 3)\ny ~ dnorm(M[2, 1] + M[1, 2], 1)",
         {"y": 1},
