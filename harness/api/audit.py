@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.api.models import as_names, as_spec
+from harness.api.models import as_names, as_spec, distinct_names
 from harness.audit.examine import examine, log_name
 from harness.audit.impact import Posterior
 from harness.audit.subject import Subject
@@ -61,9 +60,8 @@ def audit(
     declarations = [declare] if isinstance(declare, str) else list(declare)
     bound = build_model(spec)
     subject = Subject.of(bound, np.random.default_rng(seed))
-    folder = (
-        None if out is None else new_folder(out, spec.name, [*REPORT_FILES, *map(log_name, paths.values())])
-    )
+    writes = [*REPORT_FILES, *map(log_name, paths.values())]
+    folder = None if out is None else new_folder(out, spec.name, writes)
     with tempfile.TemporaryDirectory() as scratch, progress() as show:
         posterior = Posterior(bound, as_names(monitor) or spec.monitor, options, Path(scratch), impact)
         findings = {}
@@ -83,7 +81,6 @@ def _paths(ports: Iterable[PathLike]) -> dict[str, Path]:
     for path in paths:
         if not path.is_file():
             raise InputError("there is no such file", Span(str(path)))
-    uses = Counter(text for path in paths for text in {path.stem, path.name})
-    return {
-        next((text for text in (path.stem, path.name) if uses[text] == 1), str(path)): path for path in paths
-    }
+    return dict(
+        zip(distinct_names([(path.stem, path.name, str(path)) for path in paths]), paths, strict=True)
+    )

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.api.models import as_spec
+from harness.api.models import as_list, as_spec
 from harness.bench.cell import CellJob, run_cell
 from harness.bench.executor import execute
 from harness.bench.grid import Grid, Subject, load_leaderboard, open_grid
@@ -25,32 +26,34 @@ from harness.passes.pipeline import build_model
 from harness.readers.bundled import bundled_names, bundled_path
 from harness.readers.spec_file import parse_spec
 from harness.readers.text import read_text
-from harness.report import html, terminal
 from harness.report.comparison import Comparison
-from harness.report.files import write_reports
+from harness.report.document import Bullets, Document, Section
 from harness.report.leaderboard import leaderboard_document
+from harness.report.reported import Reported
 from harness.run.choose import Request, choose_entries
 from harness.run.folders import safe_name
 from harness.run.options import Options
 from harness.run.progress import Show, progress
 from harness.run.provenance import blank_result, versions
-from harness.run.store import plain, write_json
+from harness.run.store import plain
 from harness.syntax.spec import Spec
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.api.models import ModelLike
+    from harness.api.models import ModelLike, Names
 
 
-@dataclass(frozen=True)
-class Benchmark:
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmark(Reported):
     """`ran` counts the cells that were run now, and not found stored."""
 
     leaderboard: Leaderboard
     regressions: tuple[Regression, ...]
     folder: Path
     ran: int
+
+    result_file = "leaderboard.json"
 
     @property
     def standings(self) -> pd.DataFrame:
@@ -65,21 +68,25 @@ class Benchmark:
             return 1
         return 0 if "ok" in outcomes and outcomes <= {"ok", "unsupported"} else 3
 
-    def to_dict(self) -> dict[str, Any]:
+    @cached_property
+    def result(self) -> dict[str, Any]:
         return {**plain(self.leaderboard), "regressions": plain(self.regressions), "ran": self.ran}
 
-    def __str__(self) -> str:
-        worse = (f"Regression: {one.entry} on {one.model} {one.what}" for one in self.regressions)
-        shown = terminal.render(leaderboard_document(self.leaderboard))
-        return "\n".join([shown, "", *worse, f"Leaderboard: {self.folder / 'report.html'}"])
-
-    def _repr_html_(self) -> str:
-        return html.render(leaderboard_document(self.leaderboard))
+    @cached_property
+    def document(self) -> Document:
+        board = leaderboard_document(self.leaderboard)
+        worse = [f"Regression: {one.entry} on {one.model} {one.what}" for one in self.regressions]
+        section = Section("Against the earlier grid", [Bullets(worse)] if worse else [])
+        return replace(board, blocks=[*board.blocks, section])
 
 
 def bench(
     models: ModelLike | Sequence[ModelLike] = (),
+    data: Any = (),
     *,
+    inits: Any = (),
+    dialect: str | None = None,
+    monitor: Names = (),
     engines: Request = None,
     sizes: Sequence[int] = (),
     warm: bool = False,
@@ -93,15 +100,16 @@ def bench(
 ) -> Benchmark:
     """Run the cells that `out` lacks, then rank all that it holds. With no models, take every bundled spec.
 
-    `against` is an earlier grid to list regressions from. With `stored`, nothing is run. `options` are those
-    of `compare`.
+    `data`, `inits` and `monitor` are given to every model. `against` is an earlier grid to list regressions
+    from. With `stored`, nothing is run. `options` are those of `compare`.
     """
     settled = Options(repeats=repeats, cores=cores, **options)
     before = load_leaderboard(against) if against else None
     if stored and not (out and Path(out, "grid.json").exists()):
         raise InputError("--no-run needs an --out that holds a grid")
-    several = models if isinstance(models, list | tuple) else [models]
-    subjects, jobs = ([], []) if stored else _lay_out(_specs(several, sizes), engines, settled, warm)
+    read = partial(as_spec, data=data, inits=inits, dialect=dialect, monitor=monitor)
+    specs = _specs(as_list(models), sizes, read)
+    subjects, jobs = ([], []) if stored else _lay_out(specs, engines, settled, warm)
     with open_grid(out) as grid, progress() as show:
         if not stored:
             grid.admit(settled, jobs)
@@ -114,21 +122,23 @@ def bench(
             show(f"{done} of {len(missing)} cells done, the last {job.name} on {job.label}")
         standings = [one for subject in grid.subjects() for one in _standings(grid, subject, show)]
         board = Leaderboard(standings=ranked(standings), settings=grid.settings(), versions=versions())
-        write_json(grid.folder / "leaderboard.json", plain(board))
-        write_reports(leaderboard_document(board), grid.folder)
-    return Benchmark(board, regressions(before, board) if before else (), grid.folder, len(missing))
+        benchmark = Benchmark(board, regressions(before, board) if before else (), grid.folder, len(missing))
+        benchmark.write()
+    return benchmark
 
 
-def _specs(models: Sequence[Any], sizes: Sequence[int]) -> Iterator[tuple[str, Spec]]:
+def _specs(
+    models: Sequence[Any], sizes: Sequence[int], read: Callable[[Any], Spec]
+) -> Iterator[tuple[str, Spec]]:
     """Each model under its label, which for simulated data holds the size."""
     for model in models or bundled_names():
-        spec = as_spec(model)
+        spec = read(model)
         written = "" if isinstance(model, Spec) else os.fspath(model)
         base, sized, size = written.rpartition(":size=")
         if sized:
             yield f"{as_spec(base).name}:size={size}", spec
         elif sizes and _takes_a_size(written):
-            yield from ((f"{spec.name}:size={size}", as_spec(f"{written}:size={size}")) for size in sizes)
+            yield from ((f"{spec.name}:size={size}", read(f"{written}:size={size}")) for size in sizes)
         else:
             yield spec.name, spec
 

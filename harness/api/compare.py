@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.api.models import as_names, as_spec
+from harness.api.models import as_list, as_names, as_spec
 from harness.criteria.assess import check_integrate_out
 from harness.errors import InputError
 from harness.evaluate.derive import Monitor
@@ -33,7 +33,7 @@ def compare(
     engines: Request = None,
     monitor: Names = (),
     integrate_out: Names = (),
-    include: Sequence[str | os.PathLike[str]] = (),
+    include: Any = (),
     out: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Comparison:
@@ -50,21 +50,18 @@ def compare(
     check_integrate_out(bound, integrated)
     entries, notes = choose_entries(engines, bound)
     names = [entry.text for entry in entries]
-    foreign = {
-        f"{n} (file)" if n in names else n: read for n, read in _read_foreign(include, monitored).items()
-    }
+    included = _read_foreign(as_list(include), monitored)
+    foreign = {f"{name} (file)" if name in names else name: read for name, read in included.items()}
     folder = new_folder(out, bound.spec.name, [*REPORT_FILES, *map(entry_folder, [*names, *foreign])])
     comparer = Comparer(bound, monitored, settled, folder, integrated, notes)
     for name, (record, diagnostics) in foreign.items():
         comparer.add(name, record, diagnostics)
     try:
         comparer.run(entries)
-    except InputError:
-        if not comparer.entries:  # so that the same command can be run again once the input is mended
+    except (InputError, KeyboardInterrupt) as stop:
+        if not comparer.entries:  # so that the same command can be run again
             shutil.rmtree(folder if out is None else folder / entry_folder(names[0]), ignore_errors=True)
-        raise
-    except KeyboardInterrupt as stop:
-        if comparer.entries:
+        elif isinstance(stop, KeyboardInterrupt):
             comparer.notes = [*notes, "The run was interrupted. These are the entries that had finished."]
             _write(comparer)
             stop.add_note(f"The finished entries are in {folder}.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.api.models import as_names, distinct_names
 from harness.compare.align import align
 from harness.compare.conclude import conclude
 from harness.compare.defects import distinct_chains
@@ -24,7 +25,6 @@ from harness.readers.draws_objects import from_memory
 from harness.readers.draws_table import DrawsTable, join_label, split_label
 from harness.report.comparison import Comparison
 from harness.run.folders import REPORT_FILES, new_folder
-from harness.run.options import split_names
 from harness.run.store import entry_folder, save_draws
 
 Source = Any  # anything that `compare_draws` takes as one entry's draws
@@ -50,7 +50,7 @@ def compare_draws(
         raise InputError("draws that are not files need names", hint='Pass them as {"name": draws, ...}.')
     if not named:
         raise InputError("there are no draws to compare")
-    entries = _entries(named, (), split_names(monitor) if isinstance(monitor, str) else monitor)
+    entries = _entries(named, (), as_names(monitor))
     writes = (*REPORT_FILES, *map(entry_folder, entries))
     folder = None if out is None else new_folder(out, "draws", writes)
     draws = {name: diagnostics.draws for name, (_, diagnostics) in entries.items()}
@@ -65,8 +65,7 @@ def compare_draws(
     comparison = Comparison(
         conclude(result, {name: own for name, (_, own) in entries.items()}), draws, folder
     )
-    if folder:
-        comparison.write()
+    comparison.write()
     return comparison
 
 
@@ -78,19 +77,15 @@ def read_entries(paths: Iterable[Path], labels: Sequence[str] = ()) -> dict[str,
 def _by_stem(paths: Iterable[Path]) -> dict[str, Path]:
     """Files with the same stem are told apart by their folders, or else by their whole paths."""
     given = [path.expanduser() for path in paths]
-    path, count = Counter(path.resolve() for path in given).most_common(1)[0] if given else (None, 0)
-    if count > 1:
-        raise InputError(f"{path} is given twice")
+    for path, count in Counter(path.resolve() for path in given).items():
+        if count > 1:
+            raise InputError(f"{path} is given twice")
     indexed = {chain for path in given for chain in chain_files(path)}
     given = [path for path in given if path not in indexed]
     choices = [
         (path.resolve().stem, f"{path.resolve().parent.name}/{path.stem}", str(path)) for path in given
     ]
-    uses = Counter(name for names in choices for name in set(names))
-    return {
-        next((name for name in names if uses[name] == 1), names[-1]): path
-        for names, path in zip(choices, given, strict=True)
-    }
+    return dict(zip(distinct_names(choices), given, strict=True))
 
 
 def _entries(

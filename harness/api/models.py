@@ -1,9 +1,11 @@
-"""A model and its data, in any of the forms that the API takes."""
+"""Models, data, names and files, in any of the forms that the API takes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from harness.errors import InputError
@@ -18,23 +20,31 @@ if TYPE_CHECKING:
     Names = str | Iterable[str]
 
 
-def as_spec(model: ModelLike, data: Any = (), inits: Any = (), dialect: str | None = None) -> Spec:
+def as_spec(
+    model: ModelLike, data: Any = (), inits: Any = (), dialect: str | None = None, monitor: Names = ()
+) -> Spec:
     """`data` and `inits` are each a path, a mapping of arrays or a DataFrame, or a list of those."""
     from harness.readers.spec import read_spec
     from harness.syntax.spec import Spec
 
     if not isinstance(model, Spec):
-        return read_spec(model, data=_several(data), inits=_several(inits), dialect=dialect)
-    if _several(data) or _several(inits) or dialect:
+        model = read_spec(model, data=as_list(data), inits=as_list(inits), dialect=dialect)
+    elif as_list(data) or as_list(inits) or dialect:
         raise InputError("a Spec already holds its data, inits and dialect")
-    return model
+    return replace(model, monitor=names) if (names := as_names(monitor)) else model
 
 
 def as_names(names: Names) -> tuple[str, ...]:
     return tuple(split_names(names) if isinstance(names, str) else names)
 
 
-def _several(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     if given is None or (isinstance(given, Mapping) and not given):
         return []
     return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def distinct_names(choices: Sequence[Sequence[str]]) -> list[str]:
+    """For each file, the first of its names that no other has; or else its last."""
+    uses = Counter(name for names in choices for name in set(names))
+    return [next((name for name in names if uses[name] == 1), names[-1]) for names in choices]

@@ -1,18 +1,74 @@
 """`report`: the reports again, from a stored run."""
 
+import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from pydantic import TypeAdapter
+
+from harness.audit.records import Finding
+from harness.bench.calibration import Calibrated
 from harness.compare.conclude import conclude
 from harness.compare.diagnostics import diagnose
+from harness.compare.records import FORMAT
+from harness.errors import InputError, Span
+from harness.readers.spec import read_spec
+from harness.report.audit import Audit
+from harness.report.calibration import Calibration
 from harness.report.comparison import Comparison
-from harness.run.store import load_draws, load_result
+from harness.report.reported import Reported
+from harness.report.select import Selection
+from harness.report.study_boxcox import COMPARISON, BoxCoxStudy
+from harness.report.study_dic_focus import DicFocusStudy
+from harness.run.store import RESULT, inside, load_draws, load_result, save_result
 
 
-def report(folder: str | os.PathLike[str]) -> Comparison:
-    """Rebuild the reports in `folder` from its result and draws. No engine or model file is needed."""
+def report(folder: str | os.PathLike[str]) -> Any:
+    """Rebuild the reports in `folder`, and return what the function that made it returned.
+
+    No engine or model file is needed.
+    """
     folder = Path(folder)
+    if (folder / "grid.json").exists():
+        from harness.api.bench import bench
+
+        return bench(stored=True, out=folder)
+    try:
+        stored = _load(folder)
+        stored.write_reports(folder)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # not all of a result is typed
+        raise InputError(f"this result is damaged: {error!r}", Span(str(folder / RESULT))) from error
+    return stored
+
+
+def _load(folder: Path) -> Reported:
+    """Each command's result is known by its keys."""
+    result = None
+    with suppress(OSError, ValueError, RecursionError):  # `load_result` says what is wrong
+        result = json.loads((folder / RESULT).read_bytes())
+    match result if isinstance(result, dict) and result.get("format") == FORMAT else {}:
+        case {"published": _, "ports": ports}:
+            comparison = report(inside(folder, COMPARISON))
+            return BoxCoxStudy(comparison, _audit("boxcox", ports), read_spec("boxcox").reference, folder)
+        case {"model": model, "ports": ports}:
+            return _audit(model, ports, folder)
+        case {"foci": _} as selection:
+            return Selection(selection, folder)
+        case {"failures": _} as study:
+            return DicFocusStudy(study, folder)
+        case {"model": model, "engines": engines, **others} if "summary" not in others:
+            return Calibration(model, TypeAdapter(dict[str, Calibrated]).validate_python(engines), folder)
+    return _comparison(folder)
+
+
+def _audit(model: str, ports: Any, folder: Path | None = None) -> Audit:
+    return Audit(model, TypeAdapter(dict[str, Finding]).validate_python(ports), folder)
+
+
+def _comparison(folder: Path) -> Comparison:
     result = load_result(folder)
     draws = load_draws(folder, result)
     if not result.summary:  # the run was stopped before it reached a verdict
@@ -20,6 +76,5 @@ def report(folder: str | os.PathLike[str]) -> Comparison:
         target = 0.0 if result.settings.get("draws") else result.settings.get("ess", 0.0)
         notes = (*result.notes, "The run was stopped early. These are the entries that had finished.")
         result = conclude(replace(result, notes=notes), diagnostics, target_ess=target)
-    comparison = Comparison(result, draws, folder)
-    comparison.write()
-    return comparison
+        save_result(folder, result)
+    return Comparison(result, draws, folder)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.api.models import as_spec
-from harness.api.select import Reported, fit_first, trouble
+from harness.api.select import fit_first, trouble
 from harness.compare.records import FORMAT
 from harness.criteria.assess import find_levels
 from harness.criteria.level import measure
@@ -19,7 +19,7 @@ from harness.errors import EngineFailed
 from harness.evaluate.points import named
 from harness.ir.model import Model
 from harness.passes.pipeline import build_model
-from harness.report.study_dic_focus import DATA_SETS, MODELS, study_document
+from harness.report.study_dic_focus import DATA_SETS, MODELS, DicFocusStudy
 from harness.run.choose import Request, choose_entries
 from harness.run.folders import REPORT_FILES, new_folder
 from harness.run.options import Options
@@ -35,7 +35,7 @@ _SPECS = {
 
 def study_dic_focus(
     *, engines: Request = None, out: str | os.PathLike[str] | None = None, **options: Any
-) -> Reported:
+) -> DicFocusStudy:
     """By default on whichever of metropolis, stan, pymc and jags are installed. `options` are those of `compare`."""
     settled, entries = Options(**options), choose_entries(engines)[0]
     models = {key: build_model(as_spec(name)) for key, name in _SPECS.items()}
@@ -63,7 +63,7 @@ def study_dic_focus(
         )
     observed = {data: dict(zip(("group", "y"), _data(models[data, "1"]), strict=True)) for data in DATA_SETS}
     result = plain({"format": FORMAT, "engines": fitted, "failures": failures, "data": observed})
-    study = Reported(result, study_document(result), folder, 3 if failures else 0)
+    study = DicFocusStudy(result, folder)
     study.write()
     return study
 

@@ -41,9 +41,8 @@ class Design:
         return frozenset(self.moved[~same].tolist()) - {""}
 
     def is_constant(self, values: np.ndarray) -> bool:
-        return bool(np.all(np.abs(values - values[0]) <= self.slack + self.slack[0])) and not self.varying(
-            values
-        )
+        level = np.abs(values - values[0]) <= self.slack + self.slack[0]
+        return bool(level.all()) and not self.varying(values)
 
     def parents(self, node: str) -> frozenset[str]:
         """The variables that a node's density depends on, itself among them if it is free."""

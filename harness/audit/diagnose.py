@@ -60,7 +60,7 @@ class _Search:
         nodes = dict.fromkeys(
             [*design.density.nodes, *sorted(design.density.hidden), *pair.subject.variables]
         )
-        self.parents = {node: design.parents(node) | {node} & set(pair.subject.variables) for node in nodes}
+        self.parents = {node: design.parents(node) | ({node} & set(pair.subject.variables)) for node in nodes}
         self._effects: dict[str, np.ndarray | None] = {}
         self._work = 0
 
@@ -68,7 +68,10 @@ class _Search:
         return node in self.design.density.observed
 
     def ranked(self, varying: frozenset[str]) -> list[str]:
-        """Nodes by how well the variables that their density depends on match those of the gap."""
+        """Nodes by how well the variables that their density depends on match those of the gap.
+
+        Of equal matches, priors come first if the gap varies with one variable, and likelihoods otherwise.
+        """
         shares = {node: len(own & varying) / len(own | varying) for node, own in self.parents.items()}
         nodes = [node for node in shares if shares[node]]
         return sorted(nodes, key=lambda node: (-shares[node], self.is_observed(node) == (len(varying) == 1)))

@@ -12,7 +12,7 @@ from harness.audit.impact import Posterior, is_harmless, measure
 from harness.audit.mistakes import Mistake
 from harness.audit.pair import Pair
 from harness.audit.ports import open_port
-from harness.audit.records import Fault, Finding, Move
+from harness.audit.records import Fault, Finding, Move, constant_text
 from harness.audit.subject import Subject
 from harness.audit.supports import Edge, compare_supports
 from harness.audit.variables import Mismatch, match_variables
@@ -85,18 +85,15 @@ def _compare(pair: Pair, posterior: Posterior) -> Finding:
     harmless = is_harmless(moves) if moves else None
     if posterior.wanted:
         sentences.append(_consequence(moves, posterior, constant))
-    faults = tuple(Fault(mistake.node, mistake.kind) for mistake in found)
-    explanation = " ".join(sentences)
     return Finding(
-        False,
-        constant if harmless else None,
-        suspects,
-        explanation,
-        "ok",
-        faults,
-        harmless,
-        moves,
-        len(design.points),
+        same_model=False,
+        constant=constant if harmless else None,
+        suspects=suspects,
+        explanation=" ".join(sentences),
+        faults=tuple(Fault(mistake.node, mistake.kind) for mistake in found),
+        harmless=harmless,
+        posterior=moves,
+        points=len(design.points),
     )
 
 
@@ -118,15 +115,11 @@ def _disjoint(pair: Pair, complaint: str) -> Finding:
     return Finding(False, None, tuple(pair.subject.variables), explanation, harmless=False)
 
 
-def _constant(value: float) -> str:
-    return f"{round(value, 6) + 0:.7g}"
-
-
 def _sameness(pair: Pair, design: Design) -> str:
     mapped = pair.mapped
     sentence = (
         f"The supports agree, and so do the log densities at {len(design.points)} points, "
-        f"up to a constant of {_constant(design.gap[0])}."
+        f"up to a constant of {constant_text(design.gap[0])}."
     )
     if mapped.replaced:
         sentence += f" It samples {mapped.exchange}, with the right Jacobian."

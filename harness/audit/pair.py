@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.audit.variables import Mapped, Mismatch
-from harness.compare.reference import zero_where_rejected
+from harness.evaluate.machine import as_density
 
 _STEPS = (1e-4, 1e-6, 1e-8, 1e-11)  # of a finite difference, relative to the value
 _ACCURATE = 1e-6
@@ -54,10 +54,8 @@ class Pair:
         asked, values, complaint = np.isfinite(log_jacobian), np.full(len(free), -np.inf), ""
         if asked.any():
             answer = self.mapped.port.evaluate(self.mapped.values(free[asked], self.mapped.sources))
-            values[asked], complaint = (
-                zero_where_rejected(answer.log_density) + log_jacobian[asked],
-                answer.complaint,
-            )
+            values[asked] = as_density(answer.log_density) + log_jacobian[asked]
+            complaint = answer.complaint
         return PortValues(values, log_jacobian, error, complaint)
 
     def _log_jacobian(self, free: np.ndarray) -> np.ndarray:

@@ -43,3 +43,8 @@ class Finding:
     posterior: Mapping[str, Move] = field(default_factory=dict)
     points: int = 0
     file: str = ""
+
+
+def constant_text(constant: float) -> str:
+    """Without the digits that are only rounding error."""
+    return f"{round(constant, 6):z.7g}"

@@ -1,7 +1,7 @@
 """The model that ports are held to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Subject:
     evaluator: Evaluated
     starts: np.ndarray
     columns: Mapping[str, np.ndarray]
-    summed: frozenset[str] = field(default=frozenset())
+    summed: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, model: Model, rng: np.random.Generator) -> "Subject":

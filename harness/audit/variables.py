@@ -12,7 +12,7 @@ from harness.errors import InputError, Span, Unsupported
 from harness.oracle.interpreter import Oracle
 from harness.passes.pipeline import check_names
 from harness.readers.bugs import parse_bugs
-from harness.syntax.nodes import Assign, Expr, Name, Source
+from harness.syntax.nodes import Assign, Expr, Name
 from harness.syntax.walk import flatten
 
 _DECLARATION = re.compile(r"^[ \t]*(?:#|//|/?\*)[ \t]*audit:(.*?)(?:\*/|;)?[ \t\r]*$", re.MULTILINE)
@@ -88,15 +88,14 @@ def match_variables(subject: Subject, port: Port, declarations: Iterable[str]) -
 
 def _parse(declaration: str, port: Port) -> tuple[str, Expr]:
     name, equals, formula = (part.strip() for part in declaration.partition("="))
-    if not equals or not re.fullmatch(r"[\w.]+", name):
-        cause = f"'{declaration.strip()}' does not declare a parameter of the port"
-        raise InputError(cause, Span(str(port.path)), "Write NAME = EXPRESSION, such as `sd = sqrt(s2)`.")
-    statement = parse_bugs(
-        f"model {{ value <- {formula} }}", f"{port.path}, the declaration of {name}"
-    ).statements[0]
-    assert isinstance(statement, Assign)
-    check_names(Source((statement,)))
-    return name, statement.value
+    if equals and re.fullmatch(r"[\w.]+", name):
+        source = parse_bugs(f"model {{ value <- {formula} }}", f"{port.path}, the declaration of {name}")
+        match source.statements:
+            case (Assign(value=value),):
+                check_names(source)
+                return name, value
+    cause = f"'{declaration.strip()}' does not declare a parameter of the port"
+    raise InputError(cause, Span(str(port.path)), "Write NAME = EXPRESSION, such as `sd = sqrt(s2)`.")
 
 
 def _variables(subject: Subject) -> list[str]:
@@ -133,9 +132,8 @@ def _by_trial(mapped: Mapped, known: list[str]) -> Mapped:
         return {word: name for name in names for word in sorted({name, name.replace(".", "_")} & words)}
 
     mentioned = {name: source for name, source in mapped.sources.items() if name in words}
-    free = {name: name for name in subject.columns if name not in spellings([name]).values()} | spellings(
-        subject.columns
-    )
+    unspelt = {name: name for name in subject.columns if not spellings([name])}
+    free = unspelt | spellings(subject.columns)
     for offer in (free | mentioned, spellings(known) | free | mentioned):
         trial = replace(mapped, sources=offer)
         params = trial.values(subject.starts, offer)
@@ -194,9 +192,7 @@ def _settle(mapped: Mapped) -> Mapped:
 
 def _needs(mapped: Mapped, discrete: str) -> bool:
     """Whether the port gets a discrete variable in another form, such as counted from 0."""
-    starts, without = (
-        mapped.subject.starts,
-        replace(mapped, subject=mapped.subject.summing(frozenset([discrete]))),
-    )
+    starts = mapped.subject.starts
+    without = replace(mapped, subject=mapped.subject.summing(frozenset([discrete])))
     given, lacking = mapped.values(starts, mapped.sources), without.values(starts, mapped.sources)
     return not all(np.array_equal(given[name], lacking[name], equal_nan=True) for name in given)

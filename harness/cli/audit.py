@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from harness.cli import options, outcome
+from harness.cli import options
+from harness.cli.outcome import finish, say
 
 
 @click.command("audit")
@@ -36,5 +37,5 @@ def command(as_json: bool, **given: Any) -> None:
 
     result = audit(**{name: value for name, value in given.items() if value is not None})
     for message in result.errors:
-        click.echo(message, err=True)
-    outcome.finish(result.result, str(result), as_json, result.exit_status)
+        say(message, err=True)
+    finish(result, as_json)

@@ -16,7 +16,9 @@ def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> lis
 
 @click.command("bench")
 @click.argument("models", nargs=-1)
+@options.model_files
 @options.engines
+@options.monitor
 @click.option(
     "--sizes",
     default="",
@@ -40,5 +42,4 @@ def command(as_json: bool, **arguments: Any) -> None:
     """
     from harness.api.bench import bench
 
-    result = bench(**arguments)
-    finish(result.to_dict(), str(result), as_json, result.exit_status)
+    finish(bench(**arguments), as_json)

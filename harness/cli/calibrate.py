@@ -23,5 +23,4 @@ def command(as_json: bool, **arguments: Any) -> None:
     """
     from harness.api.calibrate import calibrate
 
-    result = calibrate(**arguments)
-    finish(result.to_dict(), str(result), as_json, result.exit_status)
+    finish(calibrate(**arguments), as_json)

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from harness.cli import options
-from harness.cli.outcome import finish
+from harness.cli.outcome import show
 
 
 @click.command("check")
@@ -24,4 +24,4 @@ def command(as_json: bool, **arguments: Any) -> None:
     from harness.api.check import check
 
     checked = check(**arguments)
-    finish(asdict(checked), str(checked), as_json)
+    show(asdict(checked), str(checked), as_json)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from harness.cli import options
+from harness.cli.outcome import finish
 
 
 @click.command("compare")
@@ -26,6 +27,4 @@ def command(as_json: bool, **arguments: Any) -> None:
     """
     from harness.api.compare import compare
 
-    comparison = compare(**arguments)
-    click.echo(comparison.to_json() if as_json else str(comparison))
-    raise click.exceptions.Exit(comparison.exit_status)
+    finish(compare(**arguments), as_json)

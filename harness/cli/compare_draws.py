@@ -3,13 +3,12 @@ from pathlib import Path
 import click
 
 from harness.cli import options
+from harness.cli.outcome import finish
 
 
 @click.command("compare-draws")
 @click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE...")
-@click.option(
-    "--monitor", multiple=True, metavar="A,B", help="The quantities to report and to judge.  [default: all]"
-)
+@options.monitor
 @click.option("--out", type=Path, metavar="DIR", help="Write the reports to this folder.")
 @options.as_json
 def command(files: tuple[Path, ...], monitor: tuple[str, ...], out: Path | None, as_json: bool) -> None:
@@ -20,6 +19,4 @@ def command(files: tuple[Path, ...], monitor: tuple[str, ...], out: Path | None,
     """
     from harness.api.compare_draws import compare_draws
 
-    comparison = compare_draws(*files, monitor=",".join(monitor), out=out)
-    click.echo(comparison.to_json() if as_json else str(comparison))
-    raise click.exceptions.Exit(comparison.exit_status)
+    finish(compare_draws(*files, monitor=monitor, out=out), as_json)

@@ -3,7 +3,7 @@ from dataclasses import asdict
 import click
 
 from harness.cli import options
-from harness.cli.outcome import finish
+from harness.cli.outcome import show
 
 
 @click.group("engines", invoke_without_command=True)
@@ -22,7 +22,7 @@ def command(context: click.Context, as_json: bool) -> None:
     table = tabulate(
         rows, ("Engine", "State", "Version", "Settings, or how to get it"), disable_numparse=True
     )
-    finish({"engines": {one.name: asdict(one) for one in listings}}, table, as_json)
+    show({"engines": {one.name: asdict(one) for one in listings}}, table, as_json)
 
 
 @command.command()
@@ -33,4 +33,4 @@ def install(names: tuple[str, ...], as_json: bool) -> None:
     from harness.api.engines import install
 
     outcomes = install(*names)
-    finish({"engines": outcomes}, "\n".join(f"{name}: {text}" for name, text in outcomes.items()), as_json)
+    show({"engines": outcomes}, "\n".join(f"{name}: {text}" for name, text in outcomes.items()), as_json)

@@ -1,7 +1,9 @@
 """The `mcmc-harness` command. Each subcommand is the `command` of a module that imports nothing heavy."""
 
 import atexit
+import errno
 import gc
+import io
 import os
 import signal
 import sys
@@ -10,7 +12,7 @@ import traceback
 import click
 
 from harness.cli.group import LazyGroup
-from harness.cli.outcome import BAD_INPUT, INCONCLUSIVE
+from harness.cli.outcome import BAD_INPUT, INCONCLUSIVE, say
 from harness.errors import HarnessError, InputError
 
 COMMANDS = (
@@ -27,6 +29,7 @@ COMMANDS = (
     "specs",
     "engines",
 )
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM)
 
 
 @click.group(cls=LazyGroup, names=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
@@ -45,17 +48,23 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as on Ctrl-C, keeping what is finished
     gc.set_threshold(200_000)  # by default, a tenth of a short run goes on searching the imports for garbage
     atexit.register(gc.freeze)  # and as much again at exit
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every locale has the signs in a report
     try:
         sys.exit(cli(prog_name="mcmc-harness", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(BAD_INPUT)
     except click.Abort as stop:
-        click.echo(" ".join(["Interrupted.", *getattr(stop.__cause__, "__notes__", ())]), err=True)
+        say(" ".join(["Interrupted.", *getattr(stop.__cause__, "__notes__", ())]), err=True)
         sys.exit(128 + signal.SIGINT)
-    except (HarnessError, OSError, MemoryError) as error:
-        click.echo(f"error: {str(error) or 'out of memory'}", err=True)
-        sys.exit(BAD_INPUT if isinstance(error, InputError | OSError) else INCONCLUSIVE)
+    except (HarnessError, MemoryError) as error:
+        say(f"error: {error if isinstance(error, HarnessError) else 'out of memory'}", err=True)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else INCONCLUSIVE)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        say(f"error: {place}{error.strerror or error}", err=True)
+        sys.exit(INCONCLUSIVE if error.errno in _NO_ROOM else BAD_INPUT)
     except Exception:  # Python's own status, 1, would say that something differs
         traceback.print_exc()
         sys.exit(os.EX_SOFTWARE)

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from harness.cli import options
+from harness.cli.outcome import finish
 
 
 @click.command("report")
@@ -15,6 +16,4 @@ def command(folder: Path, as_json: bool) -> None:
     """
     from harness.api.report import report
 
-    comparison = report(folder)
-    click.echo(comparison.to_json() if as_json else str(comparison))
-    raise click.exceptions.Exit(comparison.exit_status)
+    finish(report(folder), as_json)

@@ -1,7 +1,7 @@
 import click
 
 from harness.cli import options
-from harness.cli.outcome import finish
+from harness.cli.outcome import show
 
 
 @click.command("specs")
@@ -19,4 +19,4 @@ def command(tags: tuple[str, ...], as_json: bool) -> None:
     table = tabulate(
         rows, ("Spec", "Size", "Tags", "Description"), maxcolwidths=widths, disable_numparse=bool(rows)
     )
-    finish({"specs": specs}, table, as_json)
+    show({"specs": specs}, table, as_json)

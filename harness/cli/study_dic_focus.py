@@ -2,16 +2,16 @@ from typing import Any
 
 import click
 
-from harness.cli import options, outcome
+from harness.cli import options
+from harness.cli.outcome import finish
 
 
 @click.command("dic-focus")
 @options.engines
 @options.sampling
 @options.output
-def command(as_json: bool, **given: Any) -> None:
+def command(as_json: bool, **arguments: Any) -> None:
     """Show that the DIC which BUGS prints cannot see a trend among groups, and that the marginal DIC can."""
     from harness.api.study_dic_focus import study_dic_focus
 
-    study = study_dic_focus(**given)
-    outcome.finish(study.result, str(study), as_json, study.exit_status)
+    finish(study_dic_focus(**arguments), as_json)

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from harness.cli import options
-from harness.cli.outcome import finish
+from harness.cli.outcome import show
 
 
 @click.command("translate")
@@ -17,4 +17,4 @@ def command(as_json: bool, **arguments: Any) -> None:
 
     written = translate(**arguments)
     result = {"main": str(written.main), "files": list(map(str, written.files)), "notes": written.notes}
-    finish(result, str(written), as_json)
+    show(result, str(written), as_json)

@@ -2,33 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.audit.records import Finding
-from harness.report import html, terminal
+from harness.audit.records import Finding, constant_text
+from harness.compare.records import FORMAT
 from harness.report.document import Block, Cell, Document, Marked, Section, Table, Text, Tone
-from harness.report.files import write_reports
 from harness.report.numbers import number
-from harness.run.store import plain, write_json
+from harness.report.reported import Reported
+from harness.run.store import plain
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_BADGES: dict[int, tuple[str, Tone]] = {0: ("same model", "good"), 1: ("differs", "bad")}
 _SHOWN = 12  # quantities in a port's table: those that move the most
 
 
-@dataclass(frozen=True)
-class Audit:
-    """`ports` holds a finding for each port. `folder` has the reports, if any were asked for."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Reported):
+    """`ports` holds a finding for each port."""
 
     model: str
     ports: Mapping[str, Finding]
     folder: Path | None = None
 
-    @property
+    @cached_property
     def result(self) -> dict[str, Any]:
-        return {"format": 1, "model": self.model, "ports": plain(dict(self.ports))}
+        return {"format": FORMAT, "model": self.model, "ports": plain(self.ports)}
 
     @property
     def errors(self) -> list[str]:
@@ -47,32 +49,18 @@ class Audit:
         columns = ["same_model", "harmless", "constant", "suspects", "explanation"]
         return pd.DataFrame.from_dict(self.result["ports"], orient="index")[columns]
 
+    @cached_property
     def document(self) -> Document:
-        badge, tone = {0: ("same model", "good"), 1: ("differs", "bad")}.get(
-            self.exit_status, ("incomplete", "doubt")
-        )
-        blocks = [
-            verdict_table(self.ports),
-            *(port_section(name, finding) for name, finding in self.ports.items()),
-        ]
-        return Document(f"Audit of {self.model}", self._lead(), blocks, badge, tone)  # type: ignore[arg-type]
-
-    def write(self) -> None:
-        if self.folder:
-            write_json(self.folder / "result.json", self.result)
-            write_reports(self.document(), self.folder)
+        badge, tone = _BADGES.get(self.exit_status, ("incomplete", "doubt"))
+        sections = [port_section(name, finding) for name, finding in self.ports.items()]
+        blocks: list[Block] = [verdict_table(self.ports), *sections]
+        return Document(f"Audit of {self.model}", self._lead(), blocks, badge, tone)
 
     def _lead(self) -> str:
         groups: dict[str, list[str]] = {}
         for name, finding in self.ports.items():
             groups.setdefault(verdict(finding).text, []).append(name)
         return " ".join(f"{text.capitalize()}: {', '.join(names)}." for text, names in groups.items())
-
-    def __str__(self) -> str:
-        return terminal.render(self.document())
-
-    def _repr_html_(self) -> str:
-        return html.render(self.document())
 
 
 def verdict(finding: Finding) -> Marked:
@@ -92,7 +80,7 @@ def verdict_table(ports: Mapping[str, Finding]) -> Table:
     rows: list[list[Cell]] = []
     for name, finding in ports.items():
         mistakes = ", ".join(dict.fromkeys(fault.kind for fault in finding.faults))
-        constant = "" if finding.constant is None else f"{round(finding.constant, 6) + 0:.7g}"
+        constant = "" if finding.constant is None else constant_text(finding.constant)
         largest = max((abs(move.shift) for move in finding.posterior.values()), default=None)
         move = "" if largest is None else f"{largest:.2f}"
         rows.append([name, verdict(finding), ", ".join(finding.suspects[:4]), mistakes, constant, move])

@@ -1,12 +1,19 @@
 """The report of a simulation-based calibration."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from harness.bench.calibration import ALPHA, LOG_LIKELIHOOD, Calibrated
 from harness.bench.ranks import GRID, counts_below
+from harness.compare.records import FORMAT
 from harness.report.document import Bullets, Chart, Document, Figure, Marked, Section, Series, Table, Tone
+from harness.report.reported import Reported
+from harness.run.store import plain
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "doubt"}
 _MOST_PANELS = 12
@@ -19,13 +26,33 @@ _CAPTION = (
 )
 
 
-def overall(entries: Mapping[str, Calibrated]) -> str:
-    verdicts = {entry.verdict for entry in entries.values()}
-    return next(verdict for verdict in ("fail", "inconclusive", "pass") if verdict in verdicts)
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Reported):
+    model: str
+    engines: dict[str, Calibrated]
+    folder: Path
+
+    @property
+    def verdict(self) -> str:
+        verdicts = {entry.verdict for entry in self.engines.values()}
+        return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
+
+    @property
+    def exit_status(self) -> int:
+        return {"pass": 0, "fail": 1, "inconclusive": 3}[self.verdict]
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        return plain(
+            {"format": FORMAT, "model": self.model, "verdict": self.verdict, "engines": self.engines}
+        )
+
+    @cached_property
+    def document(self) -> Document:
+        return _document(self.model, self.engines, self.verdict)
 
 
-def calibration_document(model: str, entries: Mapping[str, Calibrated]) -> Document:
-    verdict = overall(entries)
+def _document(model: str, entries: Mapping[str, Calibrated], verdict: str) -> Document:
     named = ", ".join(name for name, entry in entries.items() if entry.verdict == verdict)
     lead = {
         "fail": f"The ranks are not uniform for {named}, so its draws do not follow the posterior.",

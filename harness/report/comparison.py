@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 from harness.compare.draws import Draws
 from harness.compare.records import Result, Verdict
 from harness.compare.summary import STATISTICS
-from harness.report import html, terminal
 from harness.report.compose import POSTERIOR_CSV, comparison_document
-from harness.report.document import Document, Link
-from harness.report.files import write_reports
+from harness.report.document import Document
+from harness.report.reported import Reported
 from harness.run import store
 
 if TYPE_CHECKING:
@@ -24,8 +23,8 @@ _CRITERIA = ("d_bar", "p_d", "p_v", "dic", "waic", "loo")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """A result with its draws. It prints as the command does, and shows its report in a notebook."""
+class Comparison(Reported):
+    """A result with its draws."""
 
     result: Result
     draws: Mapping[str, Draws] = field(default_factory=dict)
@@ -84,27 +83,10 @@ class Comparison:
     def document(self) -> Document:
         return comparison_document(self.result, self.draws, self.folder)
 
-    def to_json(self) -> str:
-        """The text of `result.json`."""
-        return store.to_json(self.result)
-
-    def write(self) -> None:
-        """Write the result and the reports to `folder`."""
-        assert self.folder is not None
-        store.save_result(self.folder, self.result)
-        store.write_csv(
-            self.folder / POSTERIOR_CSV, [["engine", "quantity", *STATISTICS], *self._posterior_rows()]
-        )
-        write_reports(self.document, self.folder)
-
-    def __str__(self) -> str:
-        where = [Link("Report", str(self.folder / "report.html"))] if self.folder else []
-        return terminal.render(replace(self.document, blocks=[*self.document.blocks, *where]))
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return html.render(self.document, whole_page=False)
+    def write_reports(self, folder: Path) -> None:
+        header = ["engine", "quantity", *STATISTICS]
+        store.write_csv(folder / POSTERIOR_CSV, [header, *self._posterior_rows()])
+        super().write_reports(folder)
 
     def _posterior_rows(self) -> list[list]:
         return [

@@ -52,14 +52,20 @@ def program_blocks(result: Result, folder: Path | None) -> Iterator[Block]:
 
 def provenance_blocks(result: Result) -> list[Block]:
     rows = [
-        [name, entry.version or "", _settings(entry.settings), _layout(entry), count(entry.peak_memory_mb)]
+        [
+            name,
+            entry.version or "",
+            settings_text(entry.settings),
+            _layout(entry),
+            count(entry.peak_memory_mb),
+        ]
         for name, entry in result.engines.items()
     ]
     blocks: list[Block] = [
         Table(["engine", "version", "settings", "draws", "peak memory, MB"], rows).without_blank_columns()
     ]
     if result.settings:
-        blocks.append(Text(f"Options: {_settings(result.settings)}."))
+        blocks.append(Text(f"Options: {settings_text(result.settings)}."))
     if result.versions:
         blocks.append(
             Text(f"Run with: {', '.join(f'{name} {text}' for name, text in result.versions.items())}.")
@@ -116,7 +122,7 @@ def _notes(entry: Entry) -> Iterator[str]:
     yield from entry.notes
     for attempt in entry.tries:
         spent = number(attempt.seconds.compile + attempt.seconds.warmup + attempt.seconds.sampling, 2)
-        used = f" with {_settings(attempt.settings)}" if attempt.settings else ""
+        used = f" with {settings_text(attempt.settings)}" if attempt.settings else ""
         yield f"An earlier try{used} took {spent} s and was given up: {attempt.reason.rstrip('.')}."
 
 
@@ -139,7 +145,7 @@ def _read(folder: Path, relative: str | None, last: int) -> str:
         return file.read(_MOST_CHARACTERS).decode(errors="replace")
 
 
-def _settings(settings: Mapping[str, Any]) -> str:
+def settings_text(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items() if value is not None)
 
 

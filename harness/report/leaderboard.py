@@ -18,6 +18,7 @@ from harness.report.document import (
     Text,
     Tone,
 )
+from harness.report.entries import settings_text
 from harness.report.numbers import count, number
 
 Key = TypeVar("Key", bound=Hashable)
@@ -52,7 +53,7 @@ def _grouped(standings: Iterable[Standing], key: Callable[[Standing], Key]) -> d
 
 def _speed(one: Standing) -> float:
     """ESS/s, or 0 for a standing that is not ranked."""
-    return one.ess_per_second or 0.0 if one.rank else 0.0
+    return (one.ess_per_second or 0.0) if one.rank else 0.0
 
 
 def _slowdowns(standings: Sequence[Standing]) -> dict[str, list[float]]:
@@ -186,5 +187,5 @@ def _provenance(board: Leaderboard, machines: Sequence[str]) -> Iterator[Block]:
     engines = {one.entry: one.version for one in board.standings if one.version}
     if versions := {**engines, **board.versions}:
         yield Table(["program", "version"], list(versions.items()))
-    options = ", ".join(f"{key}={value}" for key, value in board.settings.items() if value is not None)
+    options = settings_text(board.settings)
     yield Text(f"Hardware: {'; '.join(machines) or 'none'}. Options: {options or 'the defaults'}.")

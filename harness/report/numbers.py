@@ -27,12 +27,5 @@ def to_scale(value: float | None, scale: float | None, digits: int = 2) -> str:
     return f"{value:z,.{max(0, digits - 1 - place)}f}"
 
 
-def measured(value: float | None, error: float | None) -> str:
-    """A value with its error, as in 624.05 ± 0.12."""
-    if value is None or not error or not math.isfinite(error):
-        return number(value, 5)
-    return f"{to_scale(value, error)} ± {to_scale(error, error)}"
-
-
 def r_hat(value: float | None) -> str:
     return f"{value:.3f}" if value is not None and value < 100 else number(value)

@@ -1,7 +1,12 @@
 """The report that ranks models."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from harness.criteria.ranking import CRITERIA
 from harness.report.criteria import focus_blocks
@@ -19,6 +24,10 @@ from harness.report.document import (
     Tone,
 )
 from harness.report.numbers import count
+from harness.report.reported import Reported
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Stored = Mapping[str, Any]  # as `harness.api.select` writes them
 
@@ -29,7 +38,39 @@ _CAPTION = (
 )
 
 
-def selection_document(result: Stored) -> Document:
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Reported):
+    result: Stored
+    folder: Path
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if any(model["reason"] for model in self.result["models"].values()) else 0
+
+    @cached_property
+    def document(self) -> Document:
+        return _document(self.result)
+
+    @property
+    def best(self) -> str | None:
+        """The model that stands out at the widest focus, if one does."""
+        return self.result["best"]
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """A row for each focus, criterion and model."""
+        import pandas as pd
+
+        rows = [
+            {"focus": focus, "criterion": criterion, **place}
+            for focus, ranking in self.result["foci"].items()
+            for criterion, places in (ranking["places"] if ranking else {}).items()
+            for place in places
+        ]
+        return pd.DataFrame(rows)
+
+
+def _document(result: Stored) -> Document:
     models = result["models"]
     left_out = [
         f"{name} is not ranked: {model['reason']}." for name, model in models.items() if model["reason"]
@@ -63,7 +104,8 @@ def _ranking_blocks(ranking: Stored) -> list[Block]:
         for place in places
     ]
     if not rows:
-        return [Text(f"{ranking['summary'].capitalize()}.")]
+        summary = ranking["summary"]
+        return [Text(f"{summary[:1].upper()}{summary[1:]}.")]
     header = [
         "criterion",
         "model",

@@ -9,13 +9,12 @@ from typing import Any
 
 from harness.audit.records import Finding
 from harness.compare.records import FORMAT
-from harness.report import html, terminal
 from harness.report.audit import Audit, port_section, verdict, verdict_table
 from harness.report.comparison import Comparison
 from harness.report.document import Block, Document, DotChart, Figure, Link, Mark, Section, Table, Text
 from harness.report.entries import engine_blocks
-from harness.report.files import write_reports
-from harness.run.store import plain, write_json
+from harness.report.reported import Reported
+from harness.run.store import plain
 
 COMPARISON = "engines"  # the folder of the run on every engine
 _EXACT = "Exact"
@@ -37,8 +36,8 @@ class Discrepancy:
     predicted: float | None
 
 
-@dataclass(frozen=True)
-class BoxCoxStudy:
+@dataclass(frozen=True, eq=False, repr=False)
+class BoxCoxStudy(Reported):
     comparison: Comparison
     audit: Audit
     reference: Mapping[str, Figures]
@@ -57,7 +56,7 @@ class BoxCoxStudy:
             if title != _EXACT
         }
 
-    @property
+    @cached_property
     def result(self) -> dict[str, Any]:
         compared = self.comparison.result
         own = {"verdict": compared.verdict, "engines": compared.engines, "published": self.discrepancies}
@@ -69,6 +68,7 @@ class BoxCoxStudy:
         unaudited = any(finding.same_model is None for finding in self.audit.ports.values())
         return self.comparison.exit_status or (3 if unaudited else 0)
 
+    @cached_property
     def document(self) -> Document:
         compared, ports = self.comparison.result, self.audit.ports
         wrong = [title for title in self.discrepancies if _is_wrong(ports.get(title.lower()))]
@@ -101,10 +101,6 @@ class BoxCoxStudy:
             badge,
             "good" if badge == "agree" else "doubt",
         )
-
-    def write(self) -> None:
-        write_json(self.folder / "result.json", self.result)
-        write_reports(self.document(), self.folder)
 
     def _means(self) -> Table:
         exact = self.reference[_EXACT]
@@ -168,12 +164,6 @@ class BoxCoxStudy:
             "prediction leaves over includes the published run's own rounding and Monte Carlo error."
         )
         return [Table(header, rows, caption)]
-
-    def __str__(self) -> str:
-        return terminal.render(self.document())
-
-    def _repr_html_(self) -> str:
-        return html.render(self.document())
 
 
 def _discrepancy(

@@ -1,13 +1,17 @@
 """The report of the "Focus on DIC" study."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness.report.criteria import figure
 from harness.report.document import Bullets, Chart, Document, Figure, Section, Series, Table, Text
+from harness.report.reported import Reported
 
 Stored = Mapping[str, Any]  # as `harness.api.study_dic_focus` writes them
 
@@ -44,7 +48,21 @@ _LEVELS = (
 )
 
 
-def study_document(result: Stored) -> Document:
+@dataclass(frozen=True, eq=False, repr=False)
+class DicFocusStudy(Reported):
+    result: Stored
+    folder: Path
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.result["failures"] else 0
+
+    @cached_property
+    def document(self) -> Document:
+        return _document(self.result)
+
+
+def _document(result: Stored) -> Document:
     engines = result["engines"]
     first = next(iter(engines.values()))
     narrow, wide = (_difference(first["1"], focus) for focus in ("conditional", "marginal"))

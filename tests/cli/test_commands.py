@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -10,7 +12,7 @@ import harness
 from harness.cli.main import COMMANDS
 from harness.run import registry
 from harness.run.choose import choose_entries
-from support.commands import command
+from support.commands import command, start_command
 from support.models import case_files, model_from
 from support.plugins import DATA, MODEL, write_plugin
 
@@ -47,6 +49,9 @@ def test_the_api_keeps_its_functions_when_subpackages_of_their_names_are_importe
         (["translate", "boxcox", "--to", "julia"], "unknown engine or target"),
         (["engines", "install", "stna"], "Did you mean 'stan'"),
         (["bench", "boxcox", "--sizes", "ten"], "whole numbers"),
+        (["bench", "boxcox", "--monitor", "lambda"], "cannot monitor lambda"),
+        (["select", "groups1-trend", "groups1-flat", "--monitor", "lambda"], "cannot monitor lambda"),
+        (["translate", "boxcox", "--to", "sas", "--out", f"{__file__}/out"], "out: Not a directory"),
     ],
 )
 def test_bad_usage_is_a_message_with_status_2_and_leaves_no_files(arguments, words, tmp_path):
@@ -135,3 +140,52 @@ def test_the_api_takes_a_data_frame_and_names_its_groups():
     found = comparison.result.engines["metropolis"].posterior["m[2]"]
     assert abs(found["mean"] - 5.5) < 4 * found["mcse"]
     assert isinstance(comparison.posterior, pd.DataFrame)
+
+
+def test_a_reader_that_leaves_early_does_not_change_the_status():
+    with start_command("check", "boxcox") as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 0)
+
+
+def test_a_terminal_that_lacks_a_character_still_gets_the_output(tmp_path):
+    (tmp_path / "модель.bug").write_text(MODEL)
+    with start_command("check", "модель.bug", env={**os.environ, "PYTHONIOENCODING": "latin-1"}) as process:
+        out, err = process.communicate()
+    assert (process.returncode, err) == (0, "")
+    assert out.startswith("??????: its syntax")
+
+
+def test_a_files_name_cannot_drive_the_terminal(tmp_path):
+    name = "a\x1b]0;title\x07.bug"
+    (tmp_path / name).write_text(MODEL)
+    for shown in (command("check", name).out, command("check", name, "--data", f"{name}.csv").err):
+        assert "a ]0;title " in shown
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "audit model.bug model.bug",
+        "select model.bug model.bug --engines exact.py --draws 500",
+        "bench model.bug --engines exact.py --draws 500 --repeats 1",
+        pytest.param("calibrate model.bug --engines exact.py --simulations 10", marks=pytest.mark.sweep),
+        pytest.param("study boxcox --engines metropolis", marks=pytest.mark.sweep),
+        pytest.param("study dic-focus --engines metropolis", marks=pytest.mark.sweep),
+    ],
+)
+def test_report_rebuilds_what_any_command_wrote_after_a_move(line, tmp_path):
+    (tmp_path / "model.bug").write_text(MODEL)
+    (tmp_path / "data.json").write_text(json.dumps(DATA))
+    write_plugin(tmp_path, "exact")
+    data = ["--data", "data.json"] if "model.bug" in line else []
+    made = command(*line.split(), *data, "--out", "out")
+    assert (made.status, made.err) == (0, "")
+    moved = shutil.move(tmp_path / "out", tmp_path / "déplacé ici")
+    (tmp_path / "exact.py").unlink()
+    before = (moved / "report.md").read_text()
+    for name in ("report.md", "report.html"):
+        (moved / name).unlink()
+    assert command("report", moved).status == 0
+    assert (moved / "report.md").read_text() == before
+    assert (moved / "report.html").exists()

@@ -25,7 +25,7 @@ from harness.report.document import (
     Text,
 )
 from harness.report.leaderboard import leaderboard_document
-from harness.report.numbers import measured, number, to_scale
+from harness.report.numbers import number, to_scale
 from support.chains import chains, concluded, labelled
 
 MARKUP = "<script>x</script> | [a](b) \x1b[2J"
@@ -60,7 +60,6 @@ def comparison_of(arrays, **options):
         (number(None), ""),
         (to_scale(1e7 + 0.123, 0.1), "10,000,000.12"),
         (to_scale(-0.0001, 1.0), "0.0"),
-        (measured(624.049, 0.123), "624.05 ± 0.12"),
     ],
 )
 def test_numbers(text, expected):

@@ -108,6 +108,14 @@ def test_a_run_stored_in_format_one_is_rebuilt_after_a_move(tmp_path):
     assert row["mean"] == pytest.approx(9 / 25, abs=4 * row["mcse"])
 
 
+def test_a_finished_result_is_only_read(tmp_path):
+    file = shutil.copytree(STORED, tmp_path / "run") / "result.json"
+    text = json.dumps({**json.loads(file.read_text()), "a key of a later version": 1})
+    file.write_text(text)
+    assert report(file.parent).verdict == "agree"
+    assert file.read_text() == text
+
+
 def test_a_run_that_was_stopped_is_concluded_from_its_draws(tmp_path):
     rng = np.random.default_rng(0)
     entries = {name: Entry(draws=store.save_draws(tmp_path, name, labelled(chains(rng)))) for name in "ab"}
@@ -120,6 +128,7 @@ def test_a_run_that_was_stopped_is_concluded_from_its_draws(tmp_path):
     [
         ({"format": 2}, "stored in format 2"),
         ({"verdict": "maybe"}, "verdict"),
+        ({"summary": "Done.", "engines": {"a": Entry(criteria={"conditional": {"dic": 1}})}}, "damaged"),
         ({"engines": {"a": Entry(draws="../other/draws.nc")}}, "outside the run's folder"),
         ({"summary": "Done.", "engines": {"a": Entry(program="../notes.txt")}}, "outside the run's folder"),
     ],

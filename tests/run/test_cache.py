@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +26,32 @@ def test_an_entry_is_built_once_however_many_ask(builds, tmp_path):
         folders = set(pool.map(lambda _: cached(("text", b"flags"), builder(builds)), range(8)))
     assert [folder.parent for folder in folders] == [tmp_path]
     assert builds == list(folders)
+
+
+HALF_BUILT = """
+import time
+from harness.run.cache import cached
+
+def build(folder):
+    (folder / "model.so").write_bytes(b"half")
+    print(flush=True)
+    time.sleep(600)
+
+cached(("key",), build)
+"""
+
+
+def test_a_run_waits_for_anothers_build_and_takes_over_when_that_is_killed(builds):
+    other = subprocess.Popen([sys.executable, "-P", "-c", HALF_BUILT], stdout=subprocess.PIPE)
+    with other, ThreadPoolExecutor(1) as pool:
+        try:
+            other.stdout.readline()
+            waiting = pool.submit(cached, ("key",), builder(builds))
+            with pytest.raises(TimeoutError):
+                waiting.result(0.3)
+        finally:
+            other.kill()
+        assert (waiting.result() / "model.so").read_bytes() == b"compiled"
 
 
 def test_keys_that_join_to_the_same_text_differ(builds):

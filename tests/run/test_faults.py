@@ -115,6 +115,15 @@ def test_a_full_disk_is_a_message_and_keeps_the_earlier_engine(tmp_path, files, 
     assert list(store.load_result(tmp_path / "out").engines) == [first]
 
 
+def test_a_run_stopped_before_any_entry_finished_can_be_started_again(tmp_path, files, monkeypatch):
+    def interrupt(self, name, finished, show):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(comparing.Comparer, "finish", interrupt)
+    assert command("compare", *files, "--engines", write_plugin(tmp_path, "sound")).status == 130
+    assert not list((tmp_path / "out").iterdir())
+
+
 def test_an_engine_with_the_wrong_density_is_shown_and_not_ranked(tmp_path):
     sound, wrong = write_plugin(tmp_path, "sound"), write_plugin(tmp_path, "wrong", density_sd=4)
     comparison = harness.compare(MODEL, DATA, engines=[sound, wrong], out=tmp_path / "out")
@@ -153,3 +162,10 @@ def test_a_posterior_that_cannot_be_explored_is_never_agreed_on(text, tmp_path):
     comparison = harness.compare(text, {"y": 25}, engines=engines, max_seconds=2, cores=1, out=tmp_path)
     assert (comparison.verdict, comparison.exit_status) == ("inconclusive", 3)
     assert not any(row.rank for row in comparison.result.engines.values())
+
+
+def test_engines_whose_chains_are_stuck_alike_in_two_modes_do_not_agree(tmp_path):
+    engines = [write_plugin(tmp_path, name, each_round="draws[::2] += 10") for name in "ab"]
+    comparison = harness.compare(MODEL, DATA, engines=engines, draws=1000, out=tmp_path / "out")
+    assert (comparison.verdict, comparison.exit_status) == ("inconclusive", 3)
+    assert not any(row.convergence.converged for row in comparison.result.engines.values())
