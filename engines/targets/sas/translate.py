@@ -28,6 +28,7 @@ from .spelling import DISTRIBUTIONS, UNBOUNDED
 from .vectors import VectorPrinter
 
 _WIDTH = 110
+_BIG = 1.797e308  # stands for infinity in data lines, which hold only numbers
 _UNRUN = "The harness cannot run SAS, so this program has only been read back, never sampled."
 
 
@@ -166,9 +167,9 @@ def _general(printer: VectorPrinter, draw: Draw) -> str:
     if distribution.discrete:
         raise Unsupported(f"a {draw.distribution} prior is not translated to PROC MCMC", draw.span)
     lower, upper = distribution.limits(draw.arguments)
+    flat = draw.distribution == "dflat" or (draw.distribution == "dhalfflat" and not draw.bounds)
     if draw.bounds:
         lower, upper = draw.bounds.lower or lower, draw.bounds.upper or upper
-    flat = draw.distribution in ("dflat", "dhalfflat")
     density = "0" if flat else printer.assign("lp", printer.text(log_density(draw, zero=math.nan)))
     return f"general({', '.join([density, *_arguments(printer, _ends(lower, upper))])})"
 
@@ -213,7 +214,8 @@ def _data_step(printer: VectorPrinter) -> Iterator[str]:
         return
     yield from _wrapped(f"input {' '.join(printer.columns)};", 3)
     yield "   datalines;"
-    for row in np.column_stack(list(printer.columns.values())).astype(float).tolist():
+    table = np.column_stack(list(printer.columns.values())).astype(float)
+    for row in table.clip(-_BIG, _BIG).tolist():
         yield from _wrapped(" ".join(printer.number(value).text for value in row), 0)
     yield ";"
 
@@ -225,7 +227,9 @@ def _procedure(printer: VectorPrinter, priors: list[str], start: Mapping[str, fl
     blocks: dict[str, list[str]] = {}
     for label, name in printer.written.items():
         if name.isidentifier():
-            blocks.setdefault(label.partition("[")[0], []).append(f"{name} {start[label]:.6g}")
+            blocks.setdefault(label.partition("[")[0], []).append(
+                f"{name} {printer.number(start[label]).text}"
+            )
     for block in printer.blocks.values():
         values = np.reshape([start[label] for label in block.labels], block.shape)
         values = np.linalg.inv(values) if block.inverted else values
