@@ -6,11 +6,37 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import harness
+from harness.compare.draws import Draws
+from harness.run.netcdf import write_netcdf
 from support.commands import command
 
 DOCS = Path(__file__).parents[2] / "docs"
+README = (DOCS.parent / "README.md").read_text()
+QUESTIONS = re.findall(r"^\| .+\? \| `mcmc-harness (.+)` \|$", README, re.MULTILINE)
+
+TREND = """model {
+  for (i in 1:length(y)) { y[i] ~ dnorm(a + b * x[i], 1) }
+  a ~ dnorm(0, 0.01)
+  b ~ dnorm(0, 0.01)
+}"""
+FLAT = "model {\n for (i in 1:length(y)) { y[i] ~ dnorm(a, 1) }\n a ~ dnorm(0, 0.01)\n}"
+PORT = """data { vector[20] x; vector[20] y; }
+parameters { real a; real b; }
+model { a ~ normal(0, 10); b ~ normal(0, 10); y ~ normal(a + b * x, 1); }"""
+
+# For each command of the README's table: options that keep it short, and words of the right answer.
+ANSWERS = {
+    "compare": ("--engines metropolis,emcee", "AGREE"),
+    "audit": ("", "SAME MODEL"),
+    "select": ("--engines metropolis --json", '"best": "trend"'),
+    "translate": ("", "Wrote stan/model.stan"),
+    "compare-draws": ("", "AGREE"),
+    "bench": ("model.bug --data data.csv --repeats 1 --ess 400", "fastest, alone or tied, on 1 of 1 models"),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +80,48 @@ def test_that_sampler_passes_the_conformance_suite():
 @pytest.mark.parametrize("page", ["commands.md", "benchmarks.md"])
 def test_commands(page):
     run_commands(page)
+
+
+def write_what_the_readme_names():
+    texts = {"model.bug": TREND, "trend.bug": TREND, "flat.bug": FLAT, "port.stan": PORT}
+    for name, text in {**texts, "my_sampler.py": blocks("plugins.md", "python")[0]}.items():
+        Path(name).write_text(text)
+    rng = np.random.default_rng(1)
+    x = np.linspace(-1, 1, 20)
+    np.savetxt("data.csv", np.c_[x, rng.normal(1 + 3 * x)], delimiter=",", header="x,y", comments="")
+    draws = np.c_[np.repeat([1, 2, 3, 4], 1000), rng.normal(size=4000)]
+    np.savetxt("a.csv", draws, ["%d", "%.17g"], delimiter=",", header="chain,mu", comments="")
+    write_netcdf(Path("b.nc"), Draws(("mu",), rng.normal(size=(4, 1000, 1))))
+
+
+def test_each_of_the_readmes_questions_has_an_answer_here():
+    assert [line.split()[0] for line in QUESTIONS] == list(ANSWERS)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("line", QUESTIONS, ids=lambda line: line.split()[0])
+def test_the_readmes_question(line):
+    write_what_the_readme_names()
+    options, words = ANSWERS[line.split()[0]]
+    ended = command(*shlex.split(f"{line} {options}"))
+    assert ended.status == 0, ended.out + ended.err
+    assert words in " ".join(ended.out.split())
+
+
+def test_the_examples_that_need_no_engine(capsys):
+    exec(blocks("python.md", "python")[1], {})
+    assert capsys.readouterr().out == "agree\n"
+    names = {}
+    exec(blocks("parity.md", "python")[0], names)
+    assert np.isfinite(names["density"].total).all()
+
+
+def test_the_audit_pages_port_is_a_normal_mean():
+    Path("port.py").write_text(blocks("audit.md", "python")[0])
+    model = "m ~ dnorm(0, 1)\n for (i in 1:2) { y[i] ~ dnorm(m, 1) }"
+    finding = harness.audit(model, "port.py", {"y": [0.5, 2.0]}).ports["port"]
+    assert finding.same_model
+    assert finding.constant == pytest.approx(1.5 * np.log(2 * np.pi))
 
 
 @pytest.mark.sweep
