@@ -14,3 +14,7 @@ model: |
   detection ~ dbeta(1, 1)
 simulate: {simulator: capture_recapture, size: 150}
 monitor: [survival, detection]
+reference:
+  Reference runs of metropolis and numpyro:
+    survival: {mean: 0.71834, sd: 0.03313, mcse: 0.00022}
+    detection: {mean: 0.56909, sd: 0.04552, mcse: 0.00031}

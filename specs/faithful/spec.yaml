@@ -14,3 +14,9 @@ model: |
   sigma ~ dgamma(mean = 6, sd = 3)
 data: [faithful.csv, {N: 272}]
 monitor: [share, short.mean, gap, sigma]
+reference:
+  Reference runs of metropolis and numpyro:
+    share: {mean: 0.63742, sd: 0.03008, mcse: 0.00014}
+    short.mean: {mean: 54.6286, sd: 0.6481, mcse: 0.0030}
+    gap: {mean: 25.4471, sd: 0.7551, mcse: 0.0035}
+    sigma: {mean: 5.9220, sd: 0.2760, mcse: 0.0013}

@@ -15,3 +15,11 @@ model: |
   }
   tau ~ dgamma(2, 0.2)
 data: [longley.csv, {N: 16}]
+reference:
+  Reference runs of metropolis and numpyro:
+    intercept: {mean: -6.72, sd: 36.75, mcse: 0.19}
+    beta[1]: {mean: 0.01523, sd: 0.09381, mcse: 0.00049}
+    beta[2]: {mean: -0.03568, sd: 0.03703, mcse: 0.00019}
+    beta[3]: {mean: -0.020174, sd: 0.005395, mcse: 0.000028}
+    beta[4]: {mean: -0.010338, sd: 0.002371, mcse: 0.000011}
+    tau: {mean: 10.467, sd: 4.078, mcse: 0.027}

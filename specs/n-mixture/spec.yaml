@@ -14,3 +14,8 @@ model: |
   detection ~ dbeta(4, 4)
 simulate: {simulator: repeated_counts, size: 50}
 monitor: [intercept, slope, detection]
+reference:
+  Reference runs of metropolis and numpyro:
+    intercept: {mean: 0.83387, sd: 0.11054, mcse: 0.00077}
+    slope: {mean: 0.56892, sd: 0.09261, mcse: 0.00062}
+    detection: {mean: 0.65178, sd: 0.03995, mcse: 0.00028}

@@ -17,3 +17,11 @@ model: |
   sd.noise <- 1 / sqrt(tau.noise)
 data: [nile.csv, {N: 100}]
 monitor: [sd.step, sd.noise, level]
+reference:
+  Reference runs of metropolis and numpyro:
+    sd.step: {mean: 40.129, sd: 10.057, mcse: 0.062}
+    sd.noise: {mean: 122.073, sd: 11.005, mcse: 0.042}
+    level[1]: {mean: 1106.28, sd: 62.38, mcse: 0.20}
+    level[2]: {mean: 1106.95, sd: 56.81, mcse: 0.19}
+    level[3]: {mean: 1101.07, sd: 53.18, mcse: 0.18}
+    level[4]: {mean: 1111.96, sd: 51.54, mcse: 0.17}

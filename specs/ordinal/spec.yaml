@@ -22,3 +22,9 @@ model: |
   }
 simulate: {simulator: ordinal, size: 300}
 monitor: [cut, slope]
+reference:
+  Reference runs of metropolis and numpyro:
+    cut[1]: {mean: -0.87789, sd: 0.13508, mcse: 0.00091}
+    cut[2]: {mean: 0.36544, sd: 0.12720, mcse: 0.00087}
+    cut[3]: {mean: 1.5684, sd: 0.1573, mcse: 0.0011}
+    slope: {mean: 1.14677, sd: 0.13562, mcse: 0.00091}

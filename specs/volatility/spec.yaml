@@ -15,3 +15,8 @@ model: |
   sigma ~ dgamma(10, 20)
 simulate: {simulator: volatility, size: 150}
 monitor: [mu, phi, sigma]
+reference:
+  Reference runs of metropolis and numpyro:
+    mu: {mean: -0.7549, sd: 0.4312, mcse: 0.0014}
+    phi: {mean: 0.88124, sd: 0.04571, mcse: 0.00021}
+    sigma: {mean: 0.52472, sd: 0.10373, mcse: 0.00069}
