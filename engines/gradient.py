@@ -53,7 +53,9 @@ def gradient_plan(model: Model, settings: Settings, *, unconstrain: bool = False
     """The plan with its discrete nodes summed out, in the parameterization that the settings choose."""
     from harness.passes.pipeline import build_plan
 
-    return build_plan(model, noncentered=is_noncentered(model, settings), unconstrain=unconstrain)
+    return build_plan(
+        model, noncentered=is_noncentered(model, settings), unconstrain=unconstrain, merged=True
+    )
 
 
 def alternatives(model: Model, given: Settings, full: str = "dense") -> tuple[Settings, ...]:

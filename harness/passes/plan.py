@@ -30,6 +30,7 @@ from harness.passes.expand import log_density
 from harness.passes.hoist import Hoister
 from harness.passes.inline import fold_links, inline_assignments
 from harness.passes.localize import separate_constants
+from harness.passes.merge import merge_groups
 from harness.passes.noncenter import noncenter
 from harness.passes.parameters import declare_parameters, declare_placeholder
 from harness.passes.schedule import needed, schedule
@@ -45,11 +46,13 @@ def build_plan(
     noncentered: bool = False,
     unconstrain: bool = False,
     formulas: bool = False,
+    merged: bool = False,
 ) -> Plan:
     """`sum_out` sums over discrete nodes, or raises `Unsupported`; without it they are integer parameters.
 
     `unconstrain` makes every continuous parameter an unbounded real. With neither, and not `noncentered`,
-    the parameters are the model's own free elements. `formulas` writes every draw as a term.
+    the parameters are the model's own free elements. `formulas` writes every draw as a term. `merged`
+    sums once over groups that are alike, so that a sum's term no longer has a row for each.
     """
     draft = Draft(model, Symbols.of(model), [])
     draft.statements = [part for statement in model.statements for part in _regular(statement, draft.symbols)]
@@ -62,6 +65,8 @@ def build_plan(
     if not draft.parameters:
         declare_placeholder(draft)
     recipe = _recipe(draft)
+    if merged:
+        merge_groups(draft)
     separate_constants(draft)
     derived = _optimise(draft, formulas)
     return _finish(draft, derived, recipe)

@@ -39,6 +39,7 @@ from harness.passes.draft import Draft
 from harness.passes.eliminate import eliminate
 from harness.passes.expand import log_density
 from harness.passes.latents import Family, find_families, is_latent, too_many
+from harness.passes.schedule import needed
 from harness.passes.vectors import reduce_all
 
 _MOST_CELLS = 30_000_000  # rows times joint states
@@ -115,18 +116,39 @@ class _Summer:
                 added.append(replace(map_expressions(part, self._at_state), loops=(*part.loops, self.states)))
             else:
                 total = call("+", total, self._factors(statement, place, own))
-        added += self._sums(total)
+        added = self._fold_indices([*added, *self._sums(total)])
+        varying = self.draft.varying() | set(map(node_name, added))
         for statement in added:
-            self._check_indices(statement)
+            self._check_indices(statement, varying)
         self.draft.statements += added
         self.draft.by_state.update(self.by_state)
 
-    def _check_indices(self, statement: Statement) -> None:
+    def _fold_indices(self, statements: list[Statement]) -> list[Statement]:
+        """The statements, less those that compute an index from the states alone, which become tables."""
+        symbols, folder = self.symbols, self.symbols.folder
+        indices = names(*(i for s in statements for read in reads(*inputs(s)) for i in read.indices))
+        waiting = needed(
+            [s for s in statements if isinstance(s, Assign) and isinstance(s.target, Read)], indices
+        )
+        while ready := [
+            s for s in waiting if folder.known(s.value, instances(s.loops, symbols.constants)).all()
+        ]:
+            for assign in ready:
+                name, scope = node_name(assign), instances(assign.loops, symbols.constants)
+                table = symbols.constants.setdefault(name, np.full(symbols.shapes[name], np.nan))
+                table.flat[folder.places(assign.target, scope, table.shape)] = scope.fill(
+                    folder.value(assign.value, scope)
+                )
+            waiting = [assign for assign in waiting if assign not in ready]
+            statements = [statement for statement in statements if statement not in ready]
+        return statements
+
+    def _check_indices(self, statement: Statement, varying: set[str]) -> None:
         """A state may be impossible, but what it points at must exist, since every state is evaluated."""
         indexed = {read.name for read in reads(*inputs(statement)) if any(map(is_dynamic, read.indices))}
         if not indexed:
             return
-        symbols, varying = self.symbols, self.draft.varying() | set(self.by_state.values())
+        symbols = self.symbols
         scope = instances(statement.loops, symbols.constants)
         for access in accesses(inputs(statement), scope, symbols, indexed):
             name, folder = access.read.name, symbols.folder
@@ -134,9 +156,7 @@ class _Summer:
             faults = [
                 (place < 1) | (place > size) for place, size in zip(places, symbols.shapes[name], strict=True)
             ]
-            if name not in varying and varying.isdisjoint(
-                names(*access.read.indices) - set(self.by_state.values())
-            ):
+            if varying.isdisjoint(names(access.read)):
                 faults.append(np.isnan(folder.value(access.read, access.scope)))
             if any((fault & access.mask).any() for fault in faults):
                 subject = ", ".join(self.family.names)

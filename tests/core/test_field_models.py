@@ -441,7 +441,7 @@ def test_a_model_of_the_field(name):
         with pytest.raises(Unsupported, match="cannot be summed out"):
             build_plan(model)
     else:
-        plans.append(build_plan(model, noncentered=True))
+        plans.append(build_plan(model, noncentered=True, merged=True))
     monitor = Monitor(model, sorted(model.shapes.keys() - model.generated - model.constants.keys()))
     for plan in plans:
         parity = check_parity(plan, partial(log_density, plan))

@@ -36,6 +36,11 @@ MODELS = {
             "d": _normal(2),
         },
     ),
+    "index from a state": (
+        """for (i in 1:4) { z[i] ~ dbern(0.3)\n k[i] <- z[i] + 1\n y[i] ~ dnorm(m[k[i]] + m[1 + step(m[1])], 1) }
+           for (j in 1:2) { m[j] ~ dnorm(0, 1) }""",
+        {"y": _normal(4)},
+    ),
     "products": (
         """for (k in 1:3) { b[k] ~ dnorm(0, 1)
              for (j in 1:2) { B[k, j] ~ dnorm(0, 1) } }

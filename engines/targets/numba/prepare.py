@@ -9,7 +9,7 @@ from harness.analysis.values import Evaluator, Scope
 from harness.ir.expr import Number, call
 from harness.ir.plan import Parameter, Plan
 from harness.ir.statements import Assign, Term, unnest
-from harness.passes.dimensions import integer_constants
+from harness.passes.dimensions import integer_constants, with_integers
 from harness.passes.expand import all_of
 from harness.passes.schedule import schedule
 
@@ -48,13 +48,7 @@ def prepare(plan: Plan, *, tune_effects: bool, find_blankets: bool) -> Prepared:
     assignments = [*(s for s in statements if isinstance(s, Assign)), *plan.derived]
     steps = (*schedule(assignments, symbols), *(s for s in statements if isinstance(s, Term)))
 
-    integers = integer_constants(list(unnest(steps)), ())
-    constants = {
-        name: np.nan_to_num(values, nan=1, posinf=1, neginf=1).astype(np.int64)
-        if name in integers
-        else values
-        for name, values in symbols.constants.items()
-    }
+    constants = with_integers(symbols.constants, integer_constants(list(unnest(steps)), ()))
     dims = {name: tuple(Number(float(size)) for size in shape) for name, shape in symbols.shapes.items()}
     return Prepared(
         replace(plan, parameters=tuple(parameters), steps=steps, constants=constants, dims=dims),

@@ -71,7 +71,7 @@ def translate(model: Model, settings: Settings) -> Program:
 def _plan(model: Model, discrete: str) -> Plan:
     if discrete != "sample":
         try:
-            return build_plan(model, unconstrain=True)
+            return build_plan(model, unconstrain=True, merged=True)
         except Unsupported:
             if discrete == "sum":
                 raise
