@@ -64,9 +64,10 @@ def _advance(stan: CompiledStan, run: Run, starts: np.ndarray, number: int, **op
             **options,
         )
     except RuntimeError as error:
-        print(error)
-        reason = next((line for line in str(error).splitlines()[1:] if line.strip()), "")
-        raise EngineFailed(f"CmdStan stopped: {reason.strip()}") from error
+        console = "".join(path.read_text("utf-8") for path in sorted(output.glob("*stdout*"))[:1])
+        print(error, console, sep="\n")
+        last = re.split(r"\n\s*\n", console.strip())[-2:]
+        raise EngineFailed(f"CmdStan stopped: {' '.join(' '.join(last).split())[-400:]}") from error
     seconds = [float(_ELAPSED.findall(path.read_bytes()[-500:])[-1]) for path in sorted(output.glob("*.csv"))]
     run.book("sampling" if number else "warmup", _wall_seconds(seconds, run.cores))
     return fit

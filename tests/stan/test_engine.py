@@ -29,7 +29,7 @@ TEXT = """model {
   after ~ dnorm(s, 1 + jump)
   for (k in 1:3) { b[k] ~ dnorm(0, 1) T(low[k], ) }
   for (i in 1:N) {
-    count[i] ~ dpois(s * i / N + large[i] * large[i] / 1.0E11)
+    count[i] ~ dpois(at.risk[i] * (s * i / N + large[i] * large[i] / 1.0E11))
     large[i] ~ dbin(0.4 + s / (10000 + 1000 * s), 200000)
     y[i] ~ dnorm(b[g[i]] + sum(b[1:min(i, 3)]) + b[1 + step(s - i / 2)], 1 / s) T(-4, )
   }
@@ -42,6 +42,7 @@ DATA = {
     "V": [[12, 13, 14], [22, 23, 24]],
     "low": [-2, -1.5, -3],
     "count": [1, 0, 2, 3],
+    "at.risk": [1, 0, 1, 1],
     "large": [80010, 80100, 79990, 80050],
     "g": [3, 1, 2, 2],
     "y": [0.3, np.nan, -1.2, 0.8],

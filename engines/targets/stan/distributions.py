@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.analysis.rows import instances, is_box
 from harness.catalog.distributions import DISTRIBUTIONS
+from harness.catalog.signs import is_positive
 from harness.catalog.simplify import simplify
 from harness.ir.expr import (
     ONE,
@@ -36,6 +37,7 @@ class Form(NamedTuple):
 
 
 _SD = "precision ** -0.5"
+_TINY = 1e-300
 
 FORMS: Mapping[str, Form] = {
     "dnorm": Form("normal", ("mean", _SD)),
@@ -130,6 +132,9 @@ def _native(draw: Draw, plan: Plan) -> Draw | None:
     native = replace(draw, distribution=form.name, arguments=arguments, bounds=None)
     if draw.distribution in ("dmnorm", "dmt"):
         native = _factored(native, draw.arguments[1], plan)
+    if native.distribution == "poisson" and not is_positive(rate := arguments[0], plan.positive):
+        # Stan's gradient is 0 / 0 for a count of zero at a rate of zero, as for someone no longer at risk.
+        native = replace(native, arguments=(call("+", rate, call("*", _TINY, call("==", draw.target, 0))),))
     if native.distribution == "normal" and native.arguments == (ZERO, ONE):
         return replace(native, distribution="std_normal", arguments=())
     return native if all(is_whole(expr, plan) for expr in integer_arguments(native)) else None
