@@ -1,5 +1,6 @@
 """Write draws as NetCDF in ArviZ's layout."""
 
+import io
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,8 @@ def write_netcdf(path: Path, draws: Draws) -> None:
     """An ensemble's walkers are laid end to end as one chain, and the attribute `walkers` counts them."""
     import h5netcdf
 
-    with h5netcdf.File(path, "w") as file:
+    image = io.BytesIO()  # HDF5 crashes the process when one of its own writes fails, as on a full disk
+    with h5netcdf.File(image, "w") as file:
         posterior = _group(file, "posterior", draws.chains, draws.length * draws.walkers)
         posterior.attrs.update({"inference_library": LIBRARY, "walkers": draws.walkers})
         for label, positions, indices in _variables(draws.labels):
@@ -30,6 +32,7 @@ def write_netcdf(path: Path, draws: Draws) -> None:
                 "diverging", ("chain", "draw"), data=draws.divergent.astype("i1")
             )
             variable.attrs["dtype"] = "bool"  # xarray's convention, as NetCDF has no such type
+    path.write_bytes(image.getbuffer())
 
 
 def _group(file: Any, name: str, chains: int, length: int) -> Any:

@@ -37,7 +37,7 @@ class Options:
             value = getattr(self, name)
             if value is not None and not least <= value <= most:
                 limit = f"at most {most:g}" if value > most else f"at least {least:g}"
-                raise InputError(f"--{name.replace('_', '-')} must be {limit}, not {value:g}")
+                raise InputError(f"--{name.replace('_', '-')} must be {limit}, not {value}")
 
     @property
     def core_count(self) -> int:

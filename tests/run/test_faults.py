@@ -2,6 +2,7 @@
 
 import errno
 import json
+import resource
 import signal
 from functools import partial
 from types import SimpleNamespace
@@ -113,6 +114,18 @@ def test_a_full_disk_is_a_message_and_keeps_the_earlier_engine(tmp_path, files, 
     assert ended.status == 3
     assert "No space left" in ended.err
     assert list(store.load_result(tmp_path / "out").engines) == [first]
+
+
+def test_a_write_that_the_system_cuts_short_is_a_message_and_leaves_no_part(tmp_path, files, monkeypatch):
+    """A limit on the size of files fails a write as a full disk does, inside the libraries too."""
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20_000, 20_000))
+    engine = write_plugin(tmp_path, "sound")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # which the limit would cut short too
+    with start_command("compare", *files, "--engines", engine, preexec_fn=limit) as process:
+        _, err = process.communicate(timeout=120)
+    assert (process.returncode, len(err.splitlines())) == (3, 1), err
+    assert "draws.nc" in err
+    assert not list((tmp_path / "out").rglob("*draws.nc*"))
 
 
 def test_a_run_stopped_before_any_entry_finished_can_be_started_again(tmp_path, files, monkeypatch):
