@@ -9,6 +9,7 @@ from harness.lowering.declarative.language import (
     COMMON_DISTRIBUTIONS,
     COMMON_FORMULAS,
     COMMON_SPELLINGS,
+    Form,
     Language,
     same_names,
     same_spellings,
@@ -36,6 +37,7 @@ JAGS = Language(
     distributions={
         **COMMON_DISTRIBUTIONS,
         **same_names("dpar dgen.gamma dnchisqr dnt dhyper dmt dinterval dsum"),
+        "dnegbin_closed": (Form("dnegbin"),),
     },
     spellings={
         **COMMON_SPELLINGS,
