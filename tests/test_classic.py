@@ -15,7 +15,12 @@ from harness_engines.targets.rscript import ask_r, r_native
 
 pytestmark = pytest.mark.sweep
 
-ESS, BUDGET = 1000, 180  # the first leaves each mean an error of a fifth of the rule; the second is seconds
+BUDGET = 180  # seconds
+ESS = {
+    "metropolis": 10_000,
+    "stan": 1000,
+    "pymc": 1000,
+}  # 1,000 leaves a mean an error of a fifth of the rule
 RULE = 0.15  # of the benchmark's sd, between its mean and ours
 SCRIPTS = {
     "vol1": "blocker bones dyes epil:2 equiv:2 inhaler leuk line litters lsat:2 mice oxford pump rats:2 "
@@ -68,7 +73,7 @@ def test_every_benchmarked_script_is_listed(classic):
 
 
 @pytest.mark.parametrize("script", list(scripts()))
-@pytest.mark.parametrize("engine", ["metropolis", "stan", "pymc"])
+@pytest.mark.parametrize("engine", ESS)
 def test_means_match_the_benchmark(classic, script, engine, tmp_path):
     model, data, inits, benchmark = read_script(classic / script)
     benchmark |= CORRECTED.get(script, {})
@@ -81,7 +86,7 @@ def test_means_match_the_benchmark(classic, script, engine, tmp_path):
             inits=inits,
             engines=engine,
             monitor=monitor,
-            ess=ESS,
+            ess=ESS[engine],
             max_seconds=BUDGET,
             seed=1,
             out=tmp_path,

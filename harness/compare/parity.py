@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from harness.compare.probes import Probe, choose_probes
-from harness.compare.reference import Evaluated, Interpreted, Reference, Values, zero_where_rejected
+from harness.compare.reference import Evaluated, Interpreted, Reference, Values
 from harness.errors import Unsupported
+from harness.evaluate.machine import as_density
 from harness.evaluate.points import cut_off_weight, from_model, to_model
 from harness.ir.model import Model
 from harness.ir.plan import Plan
@@ -89,7 +90,7 @@ def check_parity(
         answer = log_density(points[held])
         if answer is None:
             return Parity("unchecked", "The engine cannot give its log density.")
-        actual[held] = zero_where_rejected(np.asarray(answer, dtype=float)) - log_jacobian[held]
+        actual[held] = as_density(np.asarray(answer, dtype=float)) - log_jacobian[held]
         if plan.model.discrete.any():
             summed = np.isnan(to_model(plan, points[held][:1], None)[0])
     expected, reference = standard.values(summed)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.catalog.formula import IMPOSSIBLE
 from harness.errors import Unsupported
 from harness.evaluate.density import log_density
+from harness.evaluate.machine import as_density
 from harness.evaluate.points import from_model, named
 from harness.ir.model import Model
 from harness.ir.plan import Plan
@@ -16,11 +16,6 @@ from harness.passes.pipeline import build_plan
 
 _BUDGET = 400_000  # steps of unrolling: some 15,000 rows of a small regression
 _REPEATS = 2  # evaluations with rounding errors put in
-
-
-def zero_where_rejected(log_densities: np.ndarray) -> np.ndarray:
-    """NaN, +inf and the stand-in for an impossible state all mean a density of zero."""
-    return np.where((log_densities > IMPOSSIBLE / 2) & (log_densities < np.inf), log_densities, -np.inf)
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class Interpreted:
 
     def values(self, free: np.ndarray) -> Values:
         density, rng = self.density(free), np.random.default_rng(0)
-        exact = zero_where_rejected(density.total)
+        exact = as_density(density.total)
         rounded = np.array([self.density(free, rng).total for _ in range(_REPEATS)])
         with np.errstate(invalid="ignore"):
             rounding = np.where(np.isfinite(exact), np.abs(rounded - exact).max(axis=0), 0)
@@ -80,7 +75,7 @@ class Evaluated:
         inside = ~np.isnan(points).any(axis=1)
         total = np.full(len(free), -np.inf)
         if inside.any():
-            total[inside] = zero_where_rejected(log_density(plan, points[inside])) - log_jacobian[inside]
+            total[inside] = as_density(log_density(plan, points[inside])) - log_jacobian[inside]
         return Density({}, frozenset(), total)
 
     def values(self, free: np.ndarray) -> Values:
