@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from harness.errors import Unsupported
 from harness.plugin import Program, Workspace
 
 from ..scripts import Transformed, run_script
@@ -27,6 +28,12 @@ class _Compiled(Transformed):
         build, data = run_script(program, workspace)
         self.plan, self.model = program.plan, build(data)
         self._compile_transforms([self.model[site] for site in program.details])
+        from pytensor.gradient import NullTypeGradError
+
+        try:
+            self._compile_density()
+        except NullTypeGradError as error:
+            raise Unsupported(f"PyTensor lacks a derivative that the model needs: {error}") from error
 
     def _compile_transforms(self, variables: list[Any]) -> None:
         import pytensor.tensor as pt
@@ -70,6 +77,9 @@ class _Compiled(Transformed):
         return np.array([self.value_and_gradient(x)[0] - self._jacobian(x) for x in positions])
 
     @abstractmethod
+    def _compile_density(self) -> None: ...
+
+    @abstractmethod
     def value_and_gradient(self, position: np.ndarray) -> tuple[float, np.ndarray]: ...
 
 
@@ -103,8 +113,7 @@ def _on_rows(vector: Any, result: Any) -> Any:
 class PymcModel(_Compiled):
     """`function` is what `pm.NUTS` calls. Numba compiles it, as it does by default from PyMC 6."""
 
-    def __init__(self, program: Program, workspace: Workspace) -> None:
-        super().__init__(program, workspace)
+    def _compile_density(self) -> None:
         zeros = {name: np.zeros(shape) for name, shape in self.shapes.items()}
         self.function = self.model.logp_dlogp_function(ravel_inputs=True, initial_point=zeros, mode="NUMBA")
         self.function.trust_input = True
@@ -116,8 +125,7 @@ class PymcModel(_Compiled):
 
 
 class NutpieModel(_Compiled):
-    def __init__(self, program: Program, workspace: Workspace) -> None:
-        super().__init__(program, workspace)
+    def _compile_density(self) -> None:
         import nutpie
 
         self.compiled = nutpie.compile_pymc_model(self.model, var_names=[])
