@@ -27,7 +27,7 @@ from harness.run.workspace import Scratch, write_program
 COMPILE_SECONDS = 900  # compiling has this limit of its own, or the budget if that is longer
 _GRACE_SECONDS = 3  # past the budget, with a tenth of it, for an engine to end its round
 _SLOW_IMPORTS = ("harness.compare.parity", "arviz_stats.base")  # made while the first worker starts
-_DOING = {"compile": "compiling", "warmup": "warming up", "sampling": "sampling", None: "starting"}
+_DOING = {"compile": "compiling", "warmup": "warming up", "sampling": "sampling", None: "running"}
 
 
 @dataclass(frozen=True)

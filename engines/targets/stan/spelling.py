@@ -34,7 +34,7 @@ SCALAR: Mapping[str, Spelling] = {
     **COMPARISONS,
     "index": "round",
     "log_phi": "std_normal_lcdf({0} |)",
-    "beta_inc": "inc_beta",
+    "beta_inc": "beta_cdf({2} | {0}, {1})",  # the gradient of inc_beta takes seconds near 1
     "beta_inc_inverse": "inv_inc_beta",
     "sum": "sum",
     "prod": "prod",
