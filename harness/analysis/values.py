@@ -171,7 +171,7 @@ class Evaluator:
             left, right = (np.broadcast_arrays(self._value(x, inner), axis)[0] for x in body.arguments)
             for a, b in ((left, right), (right, left)):
                 if a.ndim == 3 and a.shape[2] == b.shape[1] == 1:
-                    return a[..., 0].T.astype(float) @ b[:, 0]
+                    return a[..., 0].T.astype(float, copy=False) @ b[:, 0]
             return np.einsum("k...,k...->...", left, right)
         values = np.broadcast_arrays(self._value(body, inner), axis)[0]
         return FUNCTIONS[name].numpy(

@@ -24,8 +24,8 @@ class Elements:
         """The user's spelling of each, such as `Cov[1,2]`."""
         if not self.shape:
             return [self.name] * len(self)
-        indices = (np.stack(np.unravel_index(self.flat, self.shape), axis=1) + 1).tolist()
-        return [f"{self.name}[{','.join(map(str, index))}]" for index in indices]
+        axes = (map(str, (axis + 1).tolist()) for axis in np.unravel_index(self.flat, self.shape))
+        return [f"{self.name}[{index}]" for index in map(",".join, zip(*axes, strict=True))]
 
 
 def element_name(name: str, shape: tuple[int, ...], flat: int) -> str:

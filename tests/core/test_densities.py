@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from harness.errors import Unsupported
-from harness.evaluate.density import log_density, log_joint
+from harness.evaluate.density import log_density
 from harness.evaluate.likelihood import Likelihood
 from harness.evaluate.points import check_cut_offs, from_model, named, to_model
 from harness.evaluate.starts import find_starts
@@ -15,6 +15,7 @@ from harness.ir.statements import Scan
 from harness.passes.noncenter import suits_noncentering
 from harness.passes.pipeline import build_plan
 from support.models import model_from
+from support.points import log_joint
 
 NA = np.nan
 norm = stats.norm.logpdf

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from harness.errors import Unsupported
-from harness.evaluate.density import log_joint
 from harness.evaluate.points import to_model
 from harness.evaluate.starts import find_starts
 from harness.passes.pipeline import build_model
@@ -15,6 +14,7 @@ from harness.readers.text import Text
 from harness.syntax.spec import Data
 from harness_engines.targets.sas import TARGET
 from support.models import CASES, case_spec, model_from
+from support.points import log_joint
 
 
 def labels(model):
