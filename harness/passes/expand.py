@@ -10,7 +10,7 @@ from harness.catalog.formula import IMPOSSIBLE, fill
 from harness.catalog.simplify import simplify
 from harness.errors import InputError
 from harness.ir.expr import ONE, ZERO, Expr, Number, call
-from harness.ir.statements import Bounds, Draw, Term, is_censored
+from harness.ir.statements import Bounds, Draw, Term, is_censored, node_name
 
 
 def log_density(statement: Draw | Term, positive: Collection[str] = (), zero: float = -math.inf) -> Expr:
@@ -30,6 +30,10 @@ def log_density(statement: Draw | Term, positive: Collection[str] = (), zero: fl
         if bounds and bounds.kind == "truncate":
             value = call("-", value, log_probability(statement))
     return simplify(call("ifelse", all_of(conditions), value, zero), positive)
+
+
+def as_term(draw: Draw, positive: Collection[str] = ()) -> Term:
+    return Term(draw.loops, node_name(draw), log_density(draw, positive), draw.observed, draw.span)
 
 
 def all_of(conditions: Sequence[Expr]) -> Expr:

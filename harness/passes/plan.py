@@ -26,7 +26,7 @@ from harness.ir.statements import (
 from harness.passes import sum_out as summing
 from harness.passes.dimensions import find_dimensions, integer_constants, with_integers
 from harness.passes.draft import Draft
-from harness.passes.expand import log_density
+from harness.passes.expand import as_term
 from harness.passes.hoist import Hoister
 from harness.passes.inline import fold_links, inline_assignments
 from harness.passes.localize import separate_constants
@@ -45,14 +45,13 @@ def build_plan(
     sum_out: bool = True,
     noncentered: bool = False,
     unconstrain: bool = False,
-    formulas: bool = False,
     merged: bool = False,
 ) -> Plan:
     """`sum_out` sums over discrete nodes, or raises `Unsupported`; without it they are integer parameters.
 
     `unconstrain` makes every continuous parameter an unbounded real. With neither, and not `noncentered`,
-    the parameters are the model's own free elements. `formulas` writes every draw as a term. `merged`
-    sums once over groups that are alike, so that a sum's term no longer has a row for each.
+    the parameters are the model's own free elements. `merged` sums once over groups that are alike,
+    so that a sum's term no longer has a row for each.
     """
     draft = Draft(model, Symbols.of(model), [])
     draft.statements = [part for statement in model.statements for part in _regular(statement, draft.symbols)]
@@ -68,7 +67,7 @@ def build_plan(
     if merged:
         merge_groups(draft)
     separate_constants(draft)
-    derived = _optimise(draft, formulas)
+    derived = _optimise(draft)
     return _finish(draft, derived, recipe)
 
 
@@ -77,7 +76,7 @@ def _regular(statement: Statement, symbols: Symbols) -> list[Statement]:
     parts = by_length(statement, symbols)
     match statement:
         case Draw(distribution="dcat" | "dmulti", observed=True) if len(parts) > _MOST_LENGTHS:
-            parts = [_as_term(statement)]
+            parts = [as_term(statement)]
     return [boxed(part, symbols) for part in parts]
 
 
@@ -95,7 +94,7 @@ def _recipe(draft: Draft) -> Recipe:
     )
 
 
-def _optimise(draft: Draft, formulas: bool) -> list[Assign]:
+def _optimise(draft: Draft) -> list[Assign]:
     """Rewrite the density into its fastest form, and return the scalar summaries that can follow from it."""
     positive = draft.positive()
     inlined = inline_assignments(draft)
@@ -110,15 +109,9 @@ def _optimise(draft: Draft, formulas: bool) -> list[Assign]:
         return fold_links(map_expressions(statement, lambda expr: simplify(expr, positive)), positive)
 
     statements = [simplified(statement) for statement in draft.statements]
-    if formulas:
-        statements = [_as_term(s, positive) if isinstance(s, Draw) else s for s in statements]
     draft.statements = [hoister.statement(statement) for statement in statements]
     draft.parameters = [_polish_parameter(parameter, hoister) for parameter in draft.parameters]
     return [hoister.statement(simplified(statement)) for statement in derived]
-
-
-def _as_term(draw: Draw, positive: frozenset[str] = frozenset()) -> Term:
-    return Term(draw.loops, node_name(draw), log_density(draw, positive), draw.observed, draw.span)
 
 
 def _polish_parameter(parameter: Parameter, hoister: Hoister) -> Parameter:

@@ -36,11 +36,7 @@ from harness.lowering.arrays.prepare import Preparer
 from harness.lowering.arrays.sharing import repeated_part, replace_part
 from harness.lowering.arrays.variables import Loops
 from harness.lowering.printer import Code
-from harness.passes.expand import log_density
-
-
-def as_term(draw: Draw, plan: Plan) -> Term:
-    return Term(draw.loops, node_name(draw), log_density(draw, plan.positive), draw.observed, draw.span)
+from harness.passes.expand import as_term
 
 
 def assignments(scan: Scan) -> tuple[Assign, ...]:
@@ -58,7 +54,7 @@ def flat_steps(plan: Plan) -> list[Step]:
         steps.append(Scan(step.loop, assignments(step)))
         for inner in step.body:
             if not isinstance(inner, Assign):
-                term = as_term(inner, plan) if isinstance(inner, Draw) else inner
+                term = as_term(inner, plan.positive) if isinstance(inner, Draw) else inner
                 total = call("sum", Array(term.loops, term.value)) if term.loops else term.value
                 steps.append(replace(term, loops=(step.loop,), value=total))
     return steps
@@ -112,7 +108,7 @@ class ArrayWriter(ABC):
     def draw(self, draw: Draw) -> None:
         spelled, name = self.forms.spell(draw), node_name(draw)
         if spelled is None:
-            self.step(as_term(draw, self.plan))
+            self.step(as_term(draw, self.plan.positive))
             return
         arguments = self.keywords(draw.loops, spelled.arguments, name)
         (value,) = self._broadcast(draw.loops, self.prepare(draw.loops, spelled.value, name=name), full=True)
