@@ -34,13 +34,7 @@ MODEL = """model {
   spread ~ dunif(0, 10)
 }
 """
-SIZES = {
-    "small": (200, 10),
-    "100k": (10**5, 10),
-    "1m": (10**6, 10),
-    "1k": (5000, 1000),
-    "10k": (50_000, 10_000),
-}
+SIZES = {"small": (200, 10), "100k": (10**5, 10), "1m": (10**6, 10), "1k": (5000, 1000), "10k": (50_000, 10_000)}
 
 
 class Case(NamedTuple):
@@ -97,9 +91,7 @@ def run_command(case: Case) -> tuple[float, float]:
     options = case.options | writes(case, folder_of(case))
     words += [f"--{name}={value}" for name, value in options.items()]
     began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "harness", case.command, *words], stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([sys.executable, "-m", "harness", case.command, *words], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):  # an audit of two models finds that they differ
         sys.exit(f"{case.title} failed")

@@ -45,9 +45,7 @@ def python_script(library: str, name: str, program: Program) -> Program:
 
 def stan_program(name: str, program: Program) -> Program:
     values = program.plan.model.spec.data.values
-    data = {
-        key: (value if (value % 1).any() else value.astype(int)).tolist() for key, value in values.items()
-    }
+    data = {key: (value if (value % 1).any() else value.astype(int)).tolist() for key, value in values.items()}
     source = (FOLDER / "stan" / f"{name}.stan").read_text()
     return replace(program, files={program.main: source, "data.json": json.dumps(data)})
 
@@ -77,10 +75,7 @@ def ess_per_second(engine: LocalEngine, seed: int, draws: int) -> float:
 
 def measure(name: str, engine: str, repeats: int, draws: int) -> tuple[float, float]:
     """The median ESS per second of the generated program and of the tuned one, run in turn."""
-    with (
-        local_engine(engine, build_model(read_spec(name))) as generated,
-        tempfile.TemporaryDirectory() as folder,
-    ):
+    with local_engine(engine, build_model(read_spec(name))) as generated, tempfile.TemporaryDirectory() as folder:
         program, scratch = TUNED[engine](name, generated.program), Scratch(Path(folder), 1)
         write_program(program, scratch.folder)
         loaded = load_target(generated.entry.engine.target).load(program, scratch)

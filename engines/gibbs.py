@@ -61,9 +61,7 @@ def run_chains(new_chain: Callable[[], Chain], nodes: NodeMap, run: Run, usual_w
             chains = [stack.enter_context(closing(new_chain())) for _ in starts]
             samplers, *_ = pool.map(lambda c, start, seed: c.begin(start, seed), chains, starts, run.seeds)
         tally = ", ".join(f"{name} ({count})" for name, count in Counter(samplers).most_common())
-        run.note(
-            f"{warmup} warm-up iterations. Samplers, with the number of nodes or blocks of each: {tally}."
-        )
+        run.note(f"{warmup} warm-up iterations. Samplers, with the number of nodes or blocks of each: {tally}.")
         with run.timed("warmup"):
             list(pool.map(methodcaller("warm_up", warmup), chains))
         for count in run.rounds():

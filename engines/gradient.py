@@ -53,9 +53,7 @@ def gradient_plan(model: Model, settings: Settings, *, unconstrain: bool = False
     """The plan with its discrete nodes summed out, in the parameterization that the settings choose."""
     from harness.passes.pipeline import build_plan
 
-    return build_plan(
-        model, noncentered=is_noncentered(model, settings), unconstrain=unconstrain, merged=True
-    )
+    return build_plan(model, noncentered=is_noncentered(model, settings), unconstrain=unconstrain, merged=True)
 
 
 def alternatives(model: Model, given: Settings, full: str = "dense") -> tuple[Settings, ...]:
@@ -73,10 +71,7 @@ def alternatives(model: Model, given: Settings, full: str = "dense") -> tuple[Se
 
 def careful(model: Model, given: Settings) -> Settings:
     """Small steps, in the form that reaches the neck of a funnel."""
-    change = {
-        "acceptance": "0.99",
-        **({"parameterization": "noncentered"} if _has_group_effects(model) else {}),
-    }
+    change = {"acceptance": "0.99", **({"parameterization": "noncentered"} if _has_group_effects(model) else {})}
     return {name: value for name, value in change.items() if given.get(name, AUTO) == AUTO}
 
 

@@ -38,9 +38,7 @@ ENGINE = Engine(
     target="jags",
     sample=sample,
     native=r_native("rjags"),
-    settings={
-        "glm": Setting("Load the glm module, which updates linear predictors in blocks", "on", ("on", "off"))
-    },
+    settings={"glm": Setting("Load the glm module, which updates linear predictors in blocks", "on", ("on", "off"))},
     version=partial(ask_r, "cat(format(rjags::jags.version()))"),
     alternatives=_alternatives,
 )

@@ -22,9 +22,5 @@ def sample(nimble: LoadedNimble, run: Run) -> None:
 
 
 ENGINE = Engine(
-    "nimble",
-    target="nimble",
-    sample=sample,
-    native=r_native("nimble"),
-    version=partial(package_version, "nimble"),
+    "nimble", target="nimble", sample=sample, native=r_native("nimble"), version=partial(package_version, "nimble")
 )

@@ -52,9 +52,7 @@ def sample(loaded: NumpyroModel, run: Run) -> None:
     import numpy as np
 
     metric, device = choose_metric(loaded.plan.model, run.settings), jax.default_backend()
-    run.note(
-        f"NUTS adapted a {'dense' if metric == 'dense' else 'diagonal'} metric, on the {device.upper()}."
-    )
+    run.note(f"NUTS adapted a {'dense' if metric == 'dense' else 'diagonal'} metric, on the {device.upper()}.")
     warmup = _WARMUP if run.warmup is None else run.warmup
     seeds, starts = np.array(run.seeds), loaded.positions(run.starts(run.chains))
     # A CPU runs a chain on each thread. An accelerator runs them all as one batch.

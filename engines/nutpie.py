@@ -51,9 +51,7 @@ class _Chain:
             # Looking copies the trace, so look seldom: when most of the rest should be done.
             rest = (total - self._made) * self._seconds / max(self._made, 1)
             with suppress(TimeoutError):  # a chain's error is raised here
-                self._sampler.wait(
-                    timeout=min(max(min(0.7 * rest, 2 * self._seconds), _SHORTEST_WAIT), _LONGEST_WAIT)
-                )
+                self._sampler.wait(timeout=min(max(min(0.7 * rest, 2 * self._seconds), _SHORTEST_WAIT), _LONGEST_WAIT))
                 raise EngineFailed("a chain of nutpie ended early")
             draws, statistics = self._sampler.inspect().get_arrow_trace()
             self._trace = (draws[0], statistics[0])
@@ -93,9 +91,7 @@ def sample(loaded: NutpieModel, run: Run) -> None:
     options |= {"target_accept": float(run.settings["acceptance"])}
     options |= {"blocking": False, "progress_bar": False, "return_raw_trace": True}
     starts = loaded.positions(run.starts(run.chains))
-    chains = [
-        _Chain(loaded, start, seed=seed, **options) for start, seed in zip(starts, run.seeds, strict=True)
-    ]
+    chains = [_Chain(loaded, start, seed=seed, **options) for start, seed in zip(starts, run.seeds, strict=True)]
     with ExitStack() as stack, ThreadPoolExecutor(run.cores) as threads:
         for chain in chains:
             stack.callback(chain.close)

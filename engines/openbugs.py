@@ -25,9 +25,7 @@ def sample(openbugs: LoadedOpenBugs, run: Run) -> None:
         raise Unsupported(f"OpenBUGS has {_STREAMS} random streams, too few for {run.chains} chains")
     streams = (number % _STREAMS + 1 for number in count(run.seeds[0]))
     run_chains(lambda: OpenBugsChain(openbugs, next(streams)), openbugs.nodes, run, WARMUP)
-    run.note(
-        "OpenBUGS warms up for longer if its updaters are still adapting, and stores draws to seven digits."
-    )
+    run.note("OpenBUGS warms up for longer if its updaters are still adapting, and stores draws to seven digits.")
 
 
 ENGINE = Engine("openbugs", target="openbugs", sample=sample, native=NATIVE, version=openbugs_version)

@@ -21,13 +21,7 @@ _WARMUP = 1000
 
 class _Chain:
     def __init__(
-        self,
-        loaded: PymcModel,
-        metric: str,
-        acceptance: float,
-        start: np.ndarray,
-        centre: np.ndarray,
-        seed: int,
+        self, loaded: PymcModel, metric: str, acceptance: float, start: np.ndarray, centre: np.ndarray, seed: int
     ) -> None:
         import numpy as np
         import pymc as pm
@@ -83,8 +77,7 @@ def sample(loaded: PymcModel, run: Run) -> None:
         with run.timed("warmup"):
             centre, acceptance = starts.mean(axis=0), float(run.settings["acceptance"])
             chains = [
-                _Chain(loaded, metric, acceptance, x, centre, seed)
-                for x, seed in zip(starts, run.seeds, strict=True)
+                _Chain(loaded, metric, acceptance, x, centre, seed) for x, seed in zip(starts, run.seeds, strict=True)
             ]
             # The sampler is Python, so each core needs a process. A chain stays in the one that adapted it.
             fork = multiprocessing.get_context("fork")
@@ -106,11 +99,5 @@ def sample(loaded: PymcModel, run: Run) -> None:
 
 
 ENGINE = Engine(
-    "pymc",
-    "pymc",
-    sample,
-    ("pymc",),
-    settings=gradient_settings(),
-    alternatives=alternatives,
-    careful=careful,
+    "pymc", "pymc", sample, ("pymc",), settings=gradient_settings(), alternatives=alternatives, careful=careful
 )

@@ -85,8 +85,5 @@ def r_engine(name: str, package: str, sampler: str | None, **settings: Setting) 
 MCMC = r_engine("r-mcmc", "mcmc", "metrop")
 MCMCPACK = r_engine("mcmcpack", "MCMCpack", "MCMCmetrop1R")
 LAPLACESDEMON = r_engine(
-    "laplacesdemon",
-    "LaplacesDemon",
-    None,
-    algorithm=Setting("LaplacesDemon's algorithm", "HARM", _ALGORITHMS),
+    "laplacesdemon", "LaplacesDemon", None, algorithm=Setting("LaplacesDemon's algorithm", "HARM", _ALGORITHMS)
 )

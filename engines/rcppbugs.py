@@ -8,9 +8,7 @@ from harness.plugin import Native
 from .r_samplers import r_engine
 from .targets.rscript import find_r
 
-_ADVICE = (
-    "Install the R package rcppbugs from github.com/armstrtw/rcppbugs, and put that R's Rscript on PATH."
-)
+_ADVICE = "Install the R package rcppbugs from github.com/armstrtw/rcppbugs, and put that R's Rscript on PATH."
 
 ENGINE = replace(
     r_engine("rcppbugs", "rcppbugs", "rcppbugs"),

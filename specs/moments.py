@@ -26,18 +26,14 @@ def remake(name: str) -> str:
         return "exact already"
     for other in OTHERS:
         with tempfile.TemporaryDirectory() as out:
-            result = harness.compare(
-                name, engines=[OURS, other], ess=ESS, max_seconds=SECONDS, seed=1, out=out
-            ).result
+            result = harness.compare(name, engines=[OURS, other], ess=ESS, max_seconds=SECONDS, seed=1, out=out).result
         if result.verdict == "differ":
             return f"not written: {OURS} and {other} differ"
         if result.verdict == "agree":
             path = bundled_path(name)
             head = path.read_text(encoding="utf-8").partition("\nreference:\n")[0].rstrip()
             title = f"Reference runs of {OURS} and {other}"
-            path.write_text(
-                "\n".join([head, "reference:", f"  {title}:", *_rows(result), ""]), encoding="utf-8"
-            )
+            path.write_text("\n".join([head, "reference:", f"  {title}:", *_rows(result), ""]), encoding="utf-8")
             return f"{OURS} and {other} agree"
     return "not written: no other engine gave a conclusive run"
 

@@ -14,9 +14,7 @@ NATIVE_ENGINES = ("stan", "jags", "nimble", "r-mcmc", "mcmcpack", "laplacesdemon
 
 def pytest_configure(config):
     """xdist's workers start later, and inherit the variables."""
-    os.environ.pop(
-        "PYTHONDONTWRITEBYTECODE", None
-    )  # or each engine's worker compiles the whole package again
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each engine's worker compiles the whole package again
     if "MCMC_HARNESS_CACHE" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="mcmc-harness-cache-")
         config.add_cleanup(folder.cleanup)

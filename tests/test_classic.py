@@ -23,10 +23,8 @@ ESS = {
 }  # 1,000 leaves a mean an error of a fifth of the rule
 RULE = 0.15  # of the benchmark's sd, between its mean and ours
 SCRIPTS = {
-    "vol1": "blocker bones dyes epil:2 equiv:2 inhaler leuk line litters lsat:2 mice oxford pump rats:2 "
-    "salm:2 seeds:5",
-    "vol2": "alli asia:2 beetles:3 biops birats:4 dugongs eyes hearts ice jaw:3 orange:2 pigs schools "
-    "stagnant:2",
+    "vol1": "blocker bones dyes epil:2 equiv:2 inhaler leuk line litters lsat:2 mice oxford pump rats:2 salm:2 seeds:5",
+    "vol2": "alli asia:2 beetles:3 biops birats:4 dugongs eyes hearts ice jaw:3 orange:2 pigs schools stagnant:2",
 }
 # The benchmarked deviance of Jaws leaves out the constant of its 20 four-dimensional normal densities.
 OMITTED = {"jaw": 20 * 4 * np.log(2 * np.pi)}
@@ -59,9 +57,7 @@ def read_script(script):
 
     numbers, _, attributes = script.with_name(f"bench-{script.name}.R").read_text().partition(")")
     columns = np.array(numbers.rpartition("(")[2].replace("NA", "nan").split(","), dtype=float).reshape(4, -1)
-    labels = re.findall(r'"([^"]+)"', attributes)[:-4] or re.findall(
-        r"^monitor (?:set )?([^\s,]+)", commands, re.M
-    )
+    labels = re.findall(r'"([^"]+)"', attributes)[:-4] or re.findall(r"^monitor (?:set )?([^\s,]+)", commands, re.M)
     benchmark = dict(zip(labels, columns[:2].T, strict=True))
     return files("model")[0], files("data"), files("inits|parameters"), benchmark
 

@@ -65,9 +65,7 @@ def installed(tmp_path_factory):
 def compare_boxcox(scripts, folder, engines):
     for name in ("engines.py", "harness.py", "specs.py", "numpy.py"):
         (folder / name).write_text(TRAP)
-    result = json.loads(
-        run(scripts / "mcmc-harness", "compare", "boxcox", "--engines", engines, "--json", cwd=folder)
-    )
+    result = json.loads(run(scripts / "mcmc-harness", "compare", "boxcox", "--engines", engines, "--json", cwd=folder))
     for entry in result["engines"].values():
         assert abs(entry["posterior"]["lda"]["mean"] - 0.47022) < 4 * entry["posterior"]["lda"]["mcse"]
     assert len(list(folder.glob("runs/boxcox-*/report.html"))) == 1

@@ -26,9 +26,7 @@ def groups1_trend(data):
 
 def seeds(data):
     x1, x2 = data["x1"], data["x2"]
-    a0, a1, a2, a12 = (
-        sample(name, dist.Normal(0, 1000)) for name in ("alpha0", "alpha1", "alpha2", "alpha12")
-    )
+    a0, a1, a2, a12 = (sample(name, dist.Normal(0, 1000)) for name in ("alpha0", "alpha1", "alpha2", "alpha12"))
     b = sample("b_raw", dist.Normal().expand([len(x1)])) / jnp.sqrt(sample("tau", dist.Gamma(0.001, 0.001)))
     sample("r", dist.Binomial(data["n"], logits=a0 + a1 * x1 + a2 * x2 + a12 * (x1 * x2) + b), obs=data["r"])
 
@@ -36,9 +34,7 @@ def seeds(data):
 def rats(data):
     age, count = data["x"] - data["xbar"], len(data["Y"])
     sd = {name: sample(name, dist.Gamma(0.001, 0.001)) ** -0.5 for name in ("alpha.tau", "beta.tau", "tau.c")}
-    alpha = sample(
-        "alpha", dist.Normal(sample("alpha.c", dist.Normal(0, 1000)), sd["alpha.tau"]).expand([count])
-    )
+    alpha = sample("alpha", dist.Normal(sample("alpha.c", dist.Normal(0, 1000)), sd["alpha.tau"]).expand([count]))
     beta = sample("beta", dist.Normal(sample("beta.c", dist.Normal(0, 1000)), sd["beta.tau"]).expand([count]))
     sample("Y", dist.Normal(alpha[:, None] + beta[:, None] * age, sd["tau.c"]), obs=data["Y"])
 

@@ -33,9 +33,6 @@ ENGINE = Engine(
     target="numba",
     sample=_sample,
     requires=("numba",),
-    settings={
-        "moves": Setting("what moves the continuous parameters", "auto", ("auto", "random-walk")),
-        **SETTINGS,
-    },
+    settings={"moves": Setting("what moves the continuous parameters", "auto", ("auto", "random-walk")), **SETTINGS},
     alternatives=_alternatives,
 )

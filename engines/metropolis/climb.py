@@ -96,9 +96,7 @@ def _probe(chains: Chains, scales: np.ndarray, count: int) -> tuple[np.ndarray, 
     """Each chain's gradient, and `(count, chain, size)` random moves of its scales with the gradient's changes."""
     moves = scales * (2.0 * (chains.rng.random((count + 1, *scales.shape)) < 0.5) - 1)
     moves[0] = 0
-    gradients = chains.gradients((chains.points + _NUDGE * moves).reshape(-1, chains.size)).reshape(
-        moves.shape
-    )
+    gradients = chains.gradients((chains.points + _NUDGE * moves).reshape(-1, chains.size)).reshape(moves.shape)
     return gradients[0], moves[1:], (gradients[1:] - gradients[0]) / _NUDGE
 
 

@@ -44,9 +44,7 @@ class Metric:
     def widths(self) -> np.ndarray:
         """Each coordinate's standard deviation in the first row, and that given all others in the second."""
         squares = self.directions * self.directions
-        return self.scales * np.stack(
-            [(1 + self.excess(1) @ squares) ** 0.5, (1 + self.excess(-1) @ squares) ** -0.5]
-        )
+        return self.scales * np.stack([(1 + self.excess(1) @ squares) ** 0.5, (1 + self.excess(-1) @ squares) ** -0.5])
 
     def distance(self, other: "Metric") -> float:
         """The log of the greatest ratio between their widths."""
@@ -54,9 +52,7 @@ class Metric:
 
     def describe(self) -> str:
         rank = len(self.variances)
-        return (
-            "diagonal" if rank == 0 else "dense" if rank == np.count_nonzero(self.scales) else f"rank-{rank}"
-        )
+        return "diagonal" if rank == 0 else "dense" if rank == np.count_nonzero(self.scales) else f"rank-{rank}"
 
 
 @kernel
@@ -76,12 +72,7 @@ def stretch(vector: Any, directions: np.ndarray, excess: np.ndarray, along: Any)
 
 
 def fit_metric(
-    points: np.ndarray,
-    gradients: np.ndarray,
-    last: Metric,
-    rng: np.random.Generator,
-    least_product: float,
-    work: int,
+    points: np.ndarray, gradients: np.ndarray, last: Metric, rng: np.random.Generator, least_product: float, work: int
 ) -> Metric:
     """From `(n, size)` points and gradients. A coordinate that they say nothing about keeps its last scale.
 
@@ -142,8 +133,6 @@ def _geometric_mean(x: np.ndarray, g: np.ndarray, least_product: float) -> tuple
     root = vectors * np.sqrt(np.maximum(values, values[-1:] * 1e-14))
     whitened = g @ root
     products, turn = np.linalg.eigh(whitened.T @ whitened / len(x))
-    half = (
-        root @ turn * np.maximum(products, np.maximum(products[-1:] * 1e-14, least_product + 1e-300)) ** -0.25
-    )
+    half = root @ turn * np.maximum(products, np.maximum(products[-1:] * 1e-14, least_product + 1e-300)) ** -0.25
     variances, vectors = np.linalg.eigh(half @ half.T)
     return np.clip(variances, 1 / _WIDEST, _WIDEST), vectors

@@ -32,11 +32,7 @@ def sample(model: Compiled, run: Run) -> None:
     plain = run.settings["moves"] == "random-walk"
     compiling = partial(run.timed, "compile")
     # One BLAS thread, because the order of its sums, and so the draws, would depend on their number.
-    with (
-        threadpool_limits(1),
-        np.errstate(all="ignore"),
-        ThreadPoolExecutor(run.cores) as pool,
-    ):
+    with threadpool_limits(1), np.errstate(all="ignore"), ThreadPoolExecutor(run.cores) as pool:
         with compiling():
             chains = Chains(own_copy(model), starts, run.seeds, pool if run.cores > 1 else None, compiling)
         with run.timed("warmup"):
@@ -55,9 +51,7 @@ def _report(chains: Chains, tuned: Tuner, run: Run) -> None:
     if tuned.standardiser:
         run.note("Tuned each random effect between its centred and non-centred forms.")
     if tuned.restarted:
-        run.note(
-            f"Warm-up made {tuned.restarted} restart(s) of chains that were in regions of negligible mass."
-        )
+        run.note(f"Warm-up made {tuned.restarted} restart(s) of chains that were in regions of negligible mass.")
 
 
 def _half_of_the_budget(run: Run) -> Callable[[], bool]:

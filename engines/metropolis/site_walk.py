@@ -60,9 +60,7 @@ def _advance(
 
 
 class SiteWalk(Move):
-    def __init__(
-        self, chains: Chains, model: Compiled, columns: np.ndarray, scales: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, chains: Chains, model: Compiled, columns: np.ndarray, scales: np.ndarray | None = None) -> None:
         super().__init__(chains)
         columns, self._sites = arrange(model, columns)
         self._whole = model.whole[columns]

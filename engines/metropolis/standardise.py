@@ -41,11 +41,7 @@ class Standardiser:
     """Its arrays have an entry for each tuned element of all the effects."""
 
     def __init__(self, chains: Chains, model: Compiled) -> None:
-        self._chains, self._effects, self._identifiers = (
-            chains,
-            model.details.effects,
-            model.details.identifiers,
-        )
+        self._chains, self._effects, self._identifiers = (chains, model.details.effects, model.details.identifiers)
         rows = [
             np.stack([model.rows_of(name)[e.places] for name in (e.standard, e.value, e.mean, e.precision)])
             for e in self._effects

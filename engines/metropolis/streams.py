@@ -22,9 +22,7 @@ def uniform(_: Any, stream: Any) -> Any:
     """Strictly between 0 and 1."""
 
     def lower(context: Any, builder: ir.IRBuilder, _: Any, arguments: Sequence[ir.Value]) -> ir.Value:
-        base = builder.bitcast(
-            context.make_array(stream)(context, builder, arguments[0]).data, WORDS.as_pointer()
-        )
+        base = builder.bitcast(context.make_array(stream)(context, builder, arguments[0]).data, WORDS.as_pointer())
         words = [builder.gep(base, [ir.IntType(64)(k)]) for k in range(4)]
         a, b, c, count = (Vector(builder, builder.load(word, align=8)) for word in words)
         output = a + b + count
@@ -38,9 +36,7 @@ def uniform(_: Any, stream: Any) -> Any:
 
 @intrinsic
 def first_lane(_: Any, x: Any) -> Any:
-    return types.float64(LANES), lambda _, builder, __, values: builder.extract_element(
-        values[0], LANE_NUMBERS[0]
-    )
+    return types.float64(LANES), lambda _, builder, __, values: builder.extract_element(values[0], LANE_NUMBERS[0])
 
 
 @primitive

@@ -72,9 +72,7 @@ def _describe(error: BaseException) -> str:
 
 
 def _place(path: Path, error: BaseException) -> Span:
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-    ]
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
     return Span(str(path), (lines[-1] if lines else getattr(error, "lineno", 0)) or 0)
 
 

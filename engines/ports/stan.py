@@ -39,9 +39,7 @@ class _Compiled:
         rows = np.hstack([array.reshape(len(array), -1, order="F") for array in arrays.values()])
         if self.complaint is None:
             # Only when it is given a point by name does CmdStan check the shapes and say what is amiss.
-            write_stan_json(
-                str(self.folder / "point.json"), {name: array[0] for name, array in arrays.items()}
-            )
+            write_stan_json(str(self.folder / "point.json"), {name: array[0] for name, array in arrays.items()})
             self.complaint = " ".join(self._run("point.json").stderr.split())
         if "mismatch in" in self.complaint:
             raise InputError(self.complaint, Span(str(self.path)))

@@ -25,10 +25,7 @@ class NodeMap:
     def with_data(self, values: Arrays) -> Arrays:
         """The data with the free nodes observed too, so that the deviance is that of the joint density."""
         data = self.declared.data
-        return {
-            **data,
-            **{name: np.where(np.isnan(v), data.get(name, np.nan), v) for name, v in values.items()},
-        }
+        return {**data, **{name: np.where(np.isnan(v), data.get(name, np.nan), v) for name, v in values.items()}}
 
     def plan_density(self, points: np.ndarray, log_density: Sequence[float] | np.ndarray) -> np.ndarray:
         """From the engine's density of its nodes at `values(points)`."""
@@ -39,9 +36,7 @@ class NodeMap:
     def points(self, draws: Sequence[np.ndarray]) -> np.ndarray:
         """Points of the plan from each chain's `(draw, element)` draws of the model's free elements."""
         free = np.stack(draws)
-        return from_model(self.declared.plan, free.reshape(-1, free.shape[-1]))[0].reshape(
-            *free.shape[:2], -1
-        )
+        return from_model(self.declared.plan, free.reshape(-1, free.shape[-1]))[0].reshape(*free.shape[:2], -1)
 
     def monitors(self) -> list[tuple[str, np.ndarray]]:
         """What to monitor, with the places from 1, in R's order, of the free elements in each.
@@ -54,9 +49,7 @@ class NodeMap:
             if 2 * len(elements) < len(places):
                 found += [(label, places[:1]) for label in elements.labels()]
             else:
-                found.append(
-                    (elements.name, places.reshape(elements.shape, order="F").ravel()[elements.flat])
-                )
+                found.append((elements.name, places.reshape(elements.shape, order="F").ravel()[elements.flat]))
         return found
 
     def _arrays(self, point: np.ndarray) -> Arrays:

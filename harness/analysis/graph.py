@@ -59,9 +59,7 @@ class Graph:
                 assert not isinstance(statement, Term)
                 self._own(place, statement)
         pairs = [pair for place, s in enumerate(statements) for pair in self._edges(place, reads(s))]
-        sources, readers = (
-            np.concatenate([np.empty(0, np.int64), *(p[side] for p in pairs)]) for side in (0, 1)
-        )
+        sources, readers = (np.concatenate([np.empty(0, np.int64), *(p[side] for p in pairs)]) for side in (0, 1))
         ones = np.ones(len(sources), dtype=bool)
         self.edges = sparse.csr_array((ones, (sources, readers)), shape=(self.size, self.size))
 
@@ -171,13 +169,9 @@ def _reach(edges: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
     """Search from one added node that leads to whatever the seeds lead to."""
     size = len(seeds)
     first = np.flatnonzero(seeds @ edges)
-    indices, pointers = (
-        np.concatenate([edges.indices, first]),
-        np.append(edges.indptr, edges.nnz + len(first)),
-    )
+    indices, pointers = (np.concatenate([edges.indices, first]), np.append(edges.indptr, edges.nnz + len(first)))
     extended = sparse.csr_array(
-        (np.ones(len(indices)), indices.astype(np.int32), pointers.astype(np.int32)),
-        shape=(size + 1, size + 1),
+        (np.ones(len(indices)), indices.astype(np.int32), pointers.astype(np.int32)), shape=(size + 1, size + 1)
     )
     reached = np.zeros(size + 1, dtype=bool)
     reached[csgraph.breadth_first_order(extended, size, return_predecessors=False)] = True

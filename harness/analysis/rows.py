@@ -8,19 +8,7 @@ import numpy as np
 from harness.analysis.symbols import Symbols
 from harness.analysis.values import Evaluator, Scope
 from harness.errors import InputError, Span
-from harness.ir.expr import (
-    ONE,
-    Array,
-    Counter,
-    Expr,
-    Loop,
-    Number,
-    Read,
-    counters,
-    element,
-    rewrite,
-    substitute,
-)
+from harness.ir.expr import ONE, Array, Counter, Expr, Loop, Number, Read, counters, element, rewrite, substitute
 from harness.ir.statements import S, Term, inputs, map_expressions, node_name
 
 MOST_ROWS = 100_000_000
@@ -28,10 +16,7 @@ ROW = "n"  # the counter of a flattened statement
 
 
 def instances(
-    loops: Sequence[Loop],
-    constants: Mapping[str, np.ndarray],
-    outer: Scope | None = None,
-    span: Span | None = None,
+    loops: Sequence[Loop], constants: Mapping[str, np.ndarray], outer: Scope | None = None, span: Span | None = None
 ) -> Scope:
     """The counters' values in each row, in the order of the loops, within each row of `outer`."""
     scope = outer or Scope()
@@ -54,9 +39,7 @@ def renumber(statement: S, rows: np.ndarray, symbols: Symbols) -> S:
     """The statement with one loop, whose counter `ROW` runs over the given rows in the given order."""
     name, row = node_name(statement), Counter(ROW)
     scope = instances(statement.loops, symbols.constants).take(rows)
-    tables = {
-        counter: symbols.table(f"{name}_{counter}", v[:, 0], row) for counter, v in scope.counters.items()
-    }
+    tables = {counter: symbols.table(f"{name}_{counter}", v[:, 0], row) for counter, v in scope.counters.items()}
     # Statements over the same rows share their tables, and so get the same loop.
     loop = Loop(ROW, ONE, symbols.table(f"{next((t.name for t in tables.values()), name)}_count", len(rows)))
 
@@ -107,9 +90,7 @@ def by_length(statement: S, symbols: Symbols) -> list[S]:
     scope = instances(statement.loops, symbols.constants)
     for array in (statement.target, *inputs(statement)):
         if isinstance(array, Array) and not is_box(array.axes):
-            lengths = np.stack(
-                [scope.fill(symbols.folder.span(axis, scope)[1]) for axis in array.axes], axis=1
-            )
+            lengths = np.stack([scope.fill(symbols.folder.span(axis, scope)[1]) for axis in array.axes], axis=1)
             keys = np.unique(lengths, axis=0, return_inverse=True)[1].ravel()
             parts = (_square(part, symbols) for _, part in partition(statement, keys, symbols))
             return [piece for part in parts for piece in by_length(part, symbols)]
@@ -129,9 +110,7 @@ def _square(statement: S, symbols: Symbols) -> S:
         lengths = [np.unique(symbols.folder.span(axis, scope)[1]) for axis in expr.axes]
         if any(len(length) > 1 for length in lengths):
             return expr
-        axes = tuple(
-            Loop(a.counter, ONE, Number(float(n[0]))) for a, n in zip(expr.axes, lengths, strict=True)
-        )
+        axes = tuple(Loop(a.counter, ONE, Number(float(n[0]))) for a, n in zip(expr.axes, lengths, strict=True))
         return Array(axes, element(expr, *(Counter(axis.counter) for axis in axes)))
 
     return map_expressions(statement, lambda expr: rewrite(expr, fix))

@@ -50,24 +50,18 @@ class Symbols:
         """A read of a constant that never changes. Equal arrays share a name, so that equal reads look equal."""
         values = np.asarray(values, dtype=float)
         key = (values.shape, hash(values.tobytes() if values.size > 1 else (name, values.tobytes())))
-        if key not in self._tables or not np.array_equal(
-            self.constants[self._tables[key]], values, equal_nan=True
-        ):
+        if key not in self._tables or not np.array_equal(self.constants[self._tables[key]], values, equal_nan=True):
             self._tables[key] = self.constant(name, values)
         return Read(self._tables[key], indices)
 
     def extent(self, name: str, axis: int) -> Read:
         """The length of a variable's axis, as a constant, so that it stays out of generated code."""
-        return self.table(
-            f"{name}_size{axis + 1 if len(self.shapes[name]) > 1 else ''}", self.shapes[name][axis]
-        )
+        return self.table(f"{name}_size{axis + 1 if len(self.shapes[name]) > 1 else ''}", self.shapes[name][axis])
 
     def every_element(self, name: str) -> tuple[tuple[Loop, ...], Read]:
         """Loops over a whole variable in C order, and its element under them."""
         rank = len(self.shapes[name])
-        loops = tuple(
-            Loop(f"i{axis + 1}" if rank > 1 else "i", ONE, self.extent(name, axis)) for axis in range(rank)
-        )
+        loops = tuple(Loop(f"i{axis + 1}" if rank > 1 else "i", ONE, self.extent(name, axis)) for axis in range(rank))
         return loops, Read(name, tuple(Counter(loop.counter) for loop in loops))
 
     def known(self, name: str) -> np.ndarray:

@@ -51,10 +51,7 @@ class Evaluator:
     """`variables` hold one value for each of `points` on a last axis, and come before `constants`."""
 
     def __init__(
-        self,
-        constants: Mapping[str, np.ndarray],
-        variables: dict[str, np.ndarray] | None = None,
-        points: int = 1,
+        self, constants: Mapping[str, np.ndarray], variables: dict[str, np.ndarray] | None = None, points: int = 1
     ) -> None:
         self.constants, self.points = constants, points
         self.variables = {} if variables is None else variables
@@ -128,9 +125,7 @@ class Evaluator:
         return np.moveaxis(np.broadcast_to(values, shape), range(rank), range(-rank, 0))
 
     def _read(self, expr: Read, scope: Scope) -> np.ndarray:
-        array = (
-            self.variables[expr.name] if expr.name in self.variables else self.constants[expr.name][..., None]
-        )
+        array = self.variables[expr.name] if expr.name in self.variables else self.constants[expr.name][..., None]
         flat, valid = self._flat(expr, scope, array.shape[:-1])
         table = array.reshape(-1, array.shape[-1])
         if flat.ndim == 0 or flat.shape[-1] == 1:
@@ -174,9 +169,7 @@ class Evaluator:
                     return a[..., 0].T.astype(float, copy=False) @ b[:, 0]
             return np.einsum("k...,k...->...", left, right)
         values = np.broadcast_arrays(self._value(body, inner), axis)[0]
-        return FUNCTIONS[name].numpy(
-            values if mask is None else np.where(mask, values, FUNCTIONS[name].empty)
-        )
+        return FUNCTIONS[name].numpy(values if mask is None else np.where(mask, values, FUNCTIONS[name].empty))
 
 
 class Folder(Evaluator):

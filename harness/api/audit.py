@@ -81,6 +81,4 @@ def _paths(ports: Iterable[PathLike]) -> dict[str, Path]:
     for path in paths:
         if not path.is_file():
             raise InputError("there is no such file", Span(str(path)))
-    return dict(
-        zip(distinct_names([(path.stem, path.name, str(path)) for path in paths]), paths, strict=True)
-    )
+    return dict(zip(distinct_names([(path.stem, path.name, str(path)) for path in paths]), paths, strict=True))

@@ -127,9 +127,7 @@ def bench(
     return benchmark
 
 
-def _specs(
-    models: Sequence[Any], sizes: Sequence[int], read: Callable[[Any], Spec]
-) -> Iterator[tuple[str, Spec]]:
+def _specs(models: Sequence[Any], sizes: Sequence[int], read: Callable[[Any], Spec]) -> Iterator[tuple[str, Spec]]:
     """Each model under its label, which for simulated data holds the size."""
     for model in models or bundled_names():
         spec = read(model)

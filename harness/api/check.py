@@ -32,9 +32,7 @@ class Checked:
         if not self.with_data:
             verdict = "its syntax and names are valid. Give --data to check the rest."
             return "\n".join([f"{self.model}: {verdict}", *self.notes])
-        names = ", ".join(
-            name if count == 1 else f"{name} ({count:,})" for name, count in self.parameters.items()
-        )
+        names = ", ".join(name if count == 1 else f"{name} ({count:,})" for name, count in self.parameters.items())
         discrete = f", {self.discrete:,} of them discrete" if self.discrete else ""
         size = f"{sum(self.parameters.values()):,} free elements{discrete}"
         return "\n".join([f"{self.model}: valid, with {size}: {names}", *self.notes])

@@ -62,9 +62,7 @@ def compare_draws(
         },
         versions={name: version(name) for name in ("mcmc-harness", "arviz-stats")},
     )
-    comparison = Comparison(
-        conclude(result, {name: own for name, (_, own) in entries.items()}), draws, folder
-    )
+    comparison = Comparison(conclude(result, {name: own for name, (_, own) in entries.items()}), draws, folder)
     comparison.write()
     return comparison
 
@@ -82,9 +80,7 @@ def _by_stem(paths: Iterable[Path]) -> dict[str, Path]:
             raise InputError(f"{path} is given twice")
     indexed = {chain for path in given for chain in chain_files(path)}
     given = [path for path in given if path not in indexed]
-    choices = [
-        (path.resolve().stem, f"{path.resolve().parent.name}/{path.stem}", str(path)) for path in given
-    ]
+    choices = [(path.resolve().stem, f"{path.resolve().parent.name}/{path.stem}", str(path)) for path in given]
     return dict(zip(distinct_names(choices), given, strict=True))
 
 

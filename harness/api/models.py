@@ -20,9 +20,7 @@ if TYPE_CHECKING:
     Names = str | Iterable[str]
 
 
-def as_spec(
-    model: ModelLike, data: Any = (), inits: Any = (), dialect: str | None = None, monitor: Names = ()
-) -> Spec:
+def as_spec(model: ModelLike, data: Any = (), inits: Any = (), dialect: str | None = None, monitor: Names = ()) -> Spec:
     """`data` and `inits` are each a path, a mapping of arrays or a DataFrame, or a list of those."""
     from harness.readers.spec import read_spec
     from harness.syntax.spec import Spec

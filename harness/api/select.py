@@ -63,17 +63,11 @@ def select(
     alignment = align(bound)
     entries = {name: choose_entries(engines, model)[0] for name, model in bound.items()}
     folder = new_folder(out, "select", [*REPORT_FILES, *map(entry_folder, bound)])
-    fits = {
-        name: fit_first(bound[name], entries[name], settled, folder / entry_folder(name)) for name in bound
-    }
-    points = {
-        name: one.points for name, (_, one) in fits.items() if one.points is not None and one.record.trusted
-    }
+    fits = {name: fit_first(bound[name], entries[name], settled, folder / entry_folder(name)) for name in bound}
+    points = {name: one.points for name, (_, one) in fits.items() if one.points is not None and one.record.trusted}
     records = {name: (engine, one.record) for name, (engine, one) in fits.items()}
     if len(points) < 2:
-        reasons = "; ".join(
-            f"{name}: {trouble(record)}" for name, (_, record) in records.items() if name not in points
-        )
+        reasons = "; ".join(f"{name}: {trouble(record)}" for name, (_, record) in records.items() if name not in points)
         raise EngineFailed(f"fewer than two models have draws that can be trusted ({reasons})")
     choice = choose(bound, points, alignment, integrated, settled.seed)
     selection = Selection(_result(choice, records), folder)
@@ -90,9 +84,7 @@ def _named(models: Sequence[Model]) -> dict[str, Model]:
     }
 
 
-def fit_first(
-    model: Model, entries: Sequence[registry.Entry], options: Options, folder: Path
-) -> tuple[str, Fit]:
+def fit_first(model: Model, entries: Sequence[registry.Entry], options: Options, folder: Path) -> tuple[str, Fit]:
     """The first entry whose draws can be trusted, or else the last."""
     name = model.spec.name
     folder.mkdir(exist_ok=True)

@@ -25,9 +25,7 @@ def catalogue(tags: Iterable[str] = ()) -> dict[str, dict[str, Any]]:
     specs = {name: parse_spec(read_text(bundled_path(name))).fields for name in bundled_names()}
     known, wanted = {tag for fields in specs.values() for tag in fields.tags}, set(tags)
     if unknown := wanted - known:
-        raise InputError(
-            f"no spec has the tag '{min(unknown)}'", hint=f"The tags are {', '.join(sorted(known))}."
-        )
+        raise InputError(f"no spec has the tag '{min(unknown)}'", hint=f"The tags are {', '.join(sorted(known))}.")
     return {
         name: {
             "description": fields.description.strip(),

@@ -29,9 +29,7 @@ def model_text(model: Model) -> str:
 
 def plan_text(plan: Plan) -> str:
     constants = (f"{name}{list(value.shape) or ''}" for name, value in plan.constants.items())
-    return _sections(
-        constants=constants, parameters=map(_parameter, plan.parameters), steps=_steps(plan.steps)
-    )
+    return _sections(constants=constants, parameters=map(_parameter, plan.parameters), steps=_steps(plan.steps))
 
 
 def _sections(**sections: Iterable[str]) -> str:
@@ -55,9 +53,7 @@ def _source_lines(statements: Iterable[nodes.Statement]) -> Iterator[str]:
             case nodes.Term(name, value):
                 yield f"log density += {_source_expr(value)}  # {name}"
             case nodes.Draw(target, distribution, bounds):
-                limits = (
-                    bounds and f" {bounds.kind}({_source_expr(bounds.lower)}, {_source_expr(bounds.upper)})"
-                )
+                limits = bounds and f" {bounds.kind}({_source_expr(bounds.lower)}, {_source_expr(bounds.upper)})"
                 yield f"{_source_expr(target)} ~ {_source_expr(distribution)}{limits or ''}"
 
 
@@ -79,11 +75,7 @@ def _source_expr(expr: nodes.Expr | None) -> str:
 
 class _IndexNotation(Printer):
     language, infinity, not_a_number = "text", "Inf", "NaN"
-    spellings = {name: name for name in FUNCTIONS} | {
-        **ARITHMETIC,
-        **COMPARISONS,
-        "^": Operator("^", Binding.POWER),
-    }
+    spellings = {name: name for name in FUNCTIONS} | {**ARITHMETIC, **COMPARISONS, "^": Operator("^", Binding.POWER)}
 
     def counter(self, expr: ir.Counter) -> Code:
         return Code(expr.name)

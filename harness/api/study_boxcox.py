@@ -16,9 +16,7 @@ from harness.run.options import Options
 _ESS = 100_000  # of the draws behind the ports' predicted means, which are shown to four digits
 
 
-def study_boxcox(
-    *, engines: Request = None, out: str | os.PathLike[str] | None = None, **options: Any
-) -> BoxCoxStudy:
+def study_boxcox(*, engines: Request = None, out: str | os.PathLike[str] | None = None, **options: Any) -> BoxCoxStudy:
     """By default on every installed engine. `options` are those of `compare`."""
     settled, spec = Options(**options), as_spec("boxcox")
     folder = new_folder(out, "boxcox-study", [*REPORT_FILES, COMPARISON])

@@ -42,19 +42,13 @@ def study_dic_focus(
     folder = new_folder(out, "dic-focus", [*REPORT_FILES, *_SPECS.values()])
     fitted, failures = {}, {}
     for entry in (entry for entry in entries if engines or entry.text in _ENGINES):
-        fits = {
-            key: fit_first(model, [entry], settled, folder / _SPECS[key])[1] for key, model in models.items()
-        }
-        points = {
-            key: fit.points for key, fit in fits.items() if fit.points is not None and fit.record.trusted
-        }
+        fits = {key: fit_first(model, [entry], settled, folder / _SPECS[key])[1] for key, model in models.items()}
+        points = {key: fit.points for key, fit in fits.items() if fit.points is not None and fit.record.trusted}
         if len(points) < len(fits):
             failures[entry.text] = next(trouble(fit.record) for key, fit in fits.items() if key not in points)
             continue
         fitted[entry.text] = {
-            data: _compared(
-                {m: models[data, m] for m in MODELS}, {m: points[data, m] for m in MODELS}, settled.seed
-            )
+            data: _compared({m: models[data, m] for m in MODELS}, {m: points[data, m] for m in MODELS}, settled.seed)
             for data in DATA_SETS
         }
     if not fitted:
@@ -86,9 +80,7 @@ def _compared(models: dict[str, Model], points: dict[str, np.ndarray], seed: int
 def _summaries(model: Model, points: np.ndarray) -> dict[str, Any]:
     draws = named(model, points.reshape(-1, model.size))
     shown = {"group_means": draws["muGrp"], "group_sd": draws["sigma.Grp"]}
-    moments = {
-        name: {"mean": values.mean(axis=0), "sd": values.std(axis=0)} for name, values in shown.items()
-    }
+    moments = {name: {"mean": values.mean(axis=0), "sd": values.std(axis=0)} for name, values in shown.items()}
     return {**moments, "group_means_only": _of_group_means(model, points)}
 
 

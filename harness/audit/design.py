@@ -73,9 +73,7 @@ def lay_out(pair: Pair, bases: np.ndarray, others: np.ndarray, rng: np.random.Ge
     )
 
 
-def _moves(
-    subject: Subject, bases: np.ndarray, others: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moves(subject: Subject, bases: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     points, moved, base = list(bases), [""] * len(bases), list(range(len(bases)))
     for place, origin in enumerate(bases[:_BASES]):
         targets = [other for other in others if not np.array_equal(other, origin)]

@@ -42,9 +42,7 @@ def diagnose(pair: Pair, design: Design) -> Diagnosis:
     found = [mistake for mistakes_made, _ in steps for mistake in mistakes_made]
     left = design.varying(gap)
     suspects = search.ranked(left) if left else []
-    return Diagnosis(
-        tuple(found), tuple(name for name in pair.subject.variables if name in left), tuple(suspects)
-    )
+    return Diagnosis(tuple(found), tuple(name for name in pair.subject.variables if name in left), tuple(suspects))
 
 
 def _weight(design: Design, effect: np.ndarray) -> float:
@@ -57,9 +55,7 @@ class _Search:
     def __init__(self, pair: Pair, design: Design) -> None:
         self.pair, self.design, self.spec = pair, design, pair.subject.model.spec
         self.points = pair.subject.named(design.points)
-        nodes = dict.fromkeys(
-            [*design.density.nodes, *sorted(design.density.hidden), *pair.subject.variables]
-        )
+        nodes = dict.fromkeys([*design.density.nodes, *sorted(design.density.hidden), *pair.subject.variables])
         self.parents = {node: design.parents(node) | ({node} & set(pair.subject.variables)) for node in nodes}
         self._effects: dict[str, np.ndarray | None] = {}
         self._work = 0
@@ -88,17 +84,11 @@ class _Search:
                 break
         return best
 
-    def _candidates(
-        self, gap: np.ndarray, varying: frozenset[str]
-    ) -> Iterator[tuple[list[Mistake], np.ndarray]]:
+    def _candidates(self, gap: np.ndarray, varying: frozenset[str]) -> Iterator[tuple[list[Mistake], np.ndarray]]:
         nodes, lost = self.ranked(varying), list(self._lost_jacobian())
         priors = [node for node in nodes if node in varying]
         yield from lost
-        usual = (
-            mistake
-            for node in nodes
-            for mistake in mistakes.of_density(self.spec, node, self.is_observed(node))
-        )
+        usual = (mistake for node in nodes for mistake in mistakes.of_density(self.spec, node, self.is_observed(node)))
         for found, effect in self._tried(usual):
             yield found, effect
             yield from (([*found, *also], effect + more) for also, more in lost)
@@ -106,9 +96,7 @@ class _Search:
         for node in priors:
             yield from self._fitted(node, gap)
             for also, more in lost:
-                yield from (
-                    ([*found, *also], effect + more) for found, effect in self._fitted(node, gap - more)
-                )
+                yield from (([*found, *also], effect + more) for found, effect in self._fitted(node, gap - more))
         yield from self._tried(mistake for node in nodes for mistake in mistakes.of_formulas(self.spec, node))
 
     def _lost_jacobian(self) -> Iterator[tuple[list[Mistake], np.ndarray]]:
@@ -121,9 +109,7 @@ class _Search:
         design = self.design
         if node in design.density.nodes and not self.is_observed(node):
             own, values = design.density.nodes[node], design.points[:, self.pair.subject.columns[node]]
-            for mistake, prior in fit_priors(
-                node, values, own + gap, design.base, design.moved == node, design.slack
-            ):
+            for mistake, prior in fit_priors(node, values, own + gap, design.base, design.moved == node, design.slack):
                 yield [mistake], prior - own
 
     def _tried(self, candidates: Iterator[Mistake]) -> Iterator[tuple[list[Mistake], np.ndarray]]:
@@ -150,8 +136,7 @@ def of_edges(edges: list[Edge], labels: list[str]) -> list[Mistake]:
     for edge in edges:
         side = "upper" if edge.upper else "lower"
         port, model = (
-            f"the {side} bound {end:.6g}" if np.isfinite(end) else f"no {side} bound"
-            for end in (edge.port, edge.model)
+            f"the {side} bound {end:.6g}" if np.isfinite(end) else f"no {side} bound" for end in (edge.port, edge.model)
         )
         sentence = f"{labels[edge.column]} has {port}, where the model has {model}"
         found.append(Mistake(edge.variable, "other bounds", sentence, _rebound(edge)))

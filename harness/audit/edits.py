@@ -55,9 +55,7 @@ def swap(old: Simple, *new: Simple) -> Edit:
             else:
                 yield from new if statement == old else (statement,)
 
-    return lambda spec: replace(
-        spec, source=replace(spec.source, statements=tuple(rebuild(spec.source.statements)))
-    )
+    return lambda spec: replace(spec, source=replace(spec.source, statements=tuple(rebuild(spec.source.statements))))
 
 
 def together(edits: Iterable[Edit]) -> Edit:

@@ -28,12 +28,7 @@ def log_name(port: Path) -> str:
 
 
 def examine(
-    subject: Subject,
-    posterior: Posterior,
-    path: Path,
-    declarations: Iterable[str],
-    logs: Path,
-    dialect: str | None,
+    subject: Subject, posterior: Posterior, path: Path, declarations: Iterable[str], logs: Path, dialect: str | None
 ) -> Finding:
     """Whatever goes wrong with the port is in the finding."""
     try:
@@ -78,9 +73,7 @@ def _compare(pair: Pair, posterior: Posterior) -> Finding:
             f"points at {diagnosis.suspects[0]} and fits none of the usual mistakes."
         )
     elif not found:
-        sentences.append(
-            "The log densities differ by an amount that changes only when several variables move."
-        )
+        sentences.append("The log densities differ by an amount that changes only when several variables move.")
     moves = measure(pair, posterior, found, edges)
     harmless = is_harmless(moves) if moves else None
     if posterior.wanted:
@@ -132,9 +125,7 @@ def _consequence(moves: dict[str, Move], posterior: Posterior, constant: float) 
     if not moves:
         if posterior.own is None:
             return f"The model could not be sampled to see how far its posterior moves: {posterior.trouble}."
-        return (
-            "The port's posterior is too far from the model's for its means to be estimated, if it has any."
-        )
+        return "The port's posterior is too far from the model's for its means to be estimated, if it has any."
     name, move = max(moves.items(), key=lambda item: abs(item[1].shift))
     widest, spread = max(moves.items(), key=lambda item: abs(np.log(item[1].port_sd / item[1].sd or 1e-300)))
     change = spread.port_sd / spread.sd - 1

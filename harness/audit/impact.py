@@ -77,14 +77,10 @@ class Posterior:
         values = result.diagnostics.draws.values.reshape(-1, len(monitor.labels))
         spaced = np.linspace(0, len(values) - 1, min(len(values), _WEIGHTED)).astype(int)
         points = result.points.reshape(-1, model.size)[spaced]
-        return Sample(
-            values.mean(axis=0), values.std(axis=0), convergence.min_ess or 1, points, values[spaced]
-        )
+        return Sample(values.mean(axis=0), values.std(axis=0), convergence.min_ess or 1, points, values[spaced])
 
 
-def measure(
-    pair: Pair, posterior: Posterior, found: Sequence[Mistake], edges: Sequence[Edge]
-) -> dict[str, Move]:
+def measure(pair: Pair, posterior: Posterior, found: Sequence[Mistake], edges: Sequence[Edge]) -> dict[str, Move]:
     """Each monitored quantity's move; or nothing, where no draws lie close enough to the port to tell."""
     own = posterior.own
     if own is None:
@@ -97,9 +93,7 @@ def measure(
     return max((moves, share), _with_mistakes(pair, posterior, found), key=lambda way: way[1])[0]
 
 
-def _with_mistakes(
-    pair: Pair, posterior: Posterior, found: Sequence[Mistake]
-) -> tuple[dict[str, Move], float]:
+def _with_mistakes(pair: Pair, posterior: Posterior, found: Sequence[Mistake]) -> tuple[dict[str, Move], float]:
     changes = [mistake.edit for mistake in found if mistake.edit is not edits.unchanged]
     if not changes:
         return {}, 0.0
@@ -111,9 +105,7 @@ def _with_mistakes(
         return {}, 0.0
     if sample is None:
         return {}, 0.0
-    return _weighted(
-        pair, posterior, sample, interpret(model.spec).log_density(pair.subject.named(sample.points))
-    )
+    return _weighted(pair, posterior, sample, interpret(model.spec).log_density(pair.subject.named(sample.points)))
 
 
 def _leaks(edge: Edge, sample: Sample) -> bool:

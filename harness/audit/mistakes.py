@@ -60,9 +60,7 @@ _LINKS = {"ilogit": "logit", "expit": "logit", "phi": "probit", "icloglog": "clo
 
 def _confusions(law: Call, skip: int) -> Iterator[tuple[str, str, Call]]:
     """Ways to get a distribution's arguments wrong: the kind, what happens, and the distribution that results."""
-    family = (
-        f"d{law.function.removeprefix('logdensity.')}" if law.function.startswith("log") else law.function
-    )
+    family = f"d{law.function.removeprefix('logdensity.')}" if law.function.startswith("log") else law.function
     values, keys = edits.arguments_of(law), [key for key, _ in law.keywords]
     forms = [form.split() for form in FAMILIES.get(family, ())]
     form = next((f for f in forms if set(keys) <= set(f) and len(f) == len(values) - skip), [])
@@ -74,11 +72,7 @@ def _confusions(law: Call, skip: int) -> Iterator[tuple[str, str, Call]]:
     for place, role in enumerate(roles, skip):
         own, others = _MISREAD.get(role, ("", {}))
         for other, convert in others.items():
-            yield (
-                f"{own} for {other}",
-                f"its {own} is used as the {other}",
-                having(place, convert(values[place])),
-            )
+            yield (f"{own} for {other}", f"its {own} is used as the {other}", having(place, convert(values[place])))
         for (given, wanted), exponent in _MISPASSED.get(own, {}).items():
             yield (
                 f"{given} for {wanted}",
@@ -115,18 +109,14 @@ def of_density(spec: Spec, node: str, observed: bool) -> Iterator[Mistake]:
     if len(found) > 1:  # the same mistake in each of the statements
         by_sentence = [{mistake.sentence: mistake for mistake in own} for own in found]
         for sentence, mistake in dict(ChainMap(*by_sentence)).items():
-            yield replace(
-                mistake, edit=edits.together(own[sentence].edit for own in by_sentence if sentence in own)
-            )
+            yield replace(mistake, edit=edits.together(own[sentence].edit for own in by_sentence if sentence in own))
     if not draws:
         return
     own = edits.log_density_of
     missing = "missing likelihood" if observed else "missing prior"
     yield Mistake(node, missing, f"{subject} is missing", edits.add_to(node, lambda d: call("-", own(d))))
     unlogged = edits.add_to(node, lambda d: call("-", call("exp", own(d)), own(d)))
-    yield Mistake(
-        node, "density without its log", f"{subject} is added as a density, without its log", unlogged
-    )
+    yield Mistake(node, "density without its log", f"{subject} is added as a density, without its log", unlogged)
     yield Mistake(node, "counted twice", f"{subject} is counted twice", edits.add_to(node, own))
 
 
@@ -137,9 +127,7 @@ def of_jacobian(node: str) -> Iterator[Mistake]:
         return edits.add_to(node, lambda draw: call("*", weight, call("log", draw.target)))
 
     def log_odds(weight: float) -> Edit:
-        return edits.add_to(
-            node, lambda d: call("*", weight, call("log", call("*", d.target, call("-", 1, d.target))))
-        )
+        return edits.add_to(node, lambda d: call("*", weight, call("log", call("*", d.target, call("-", 1, d.target)))))
 
     scales = {"log({})": -1, "sqrt({})": -0.5, "1/{}": -2, "1/sqrt({})": -1.5, "1/{}^2": -3}
     terms = {scale.format(node): (log_x, weight) for scale, weight in scales.items()}
@@ -165,9 +153,7 @@ def of_formulas(spec: Spec, node: str) -> Iterator[Mistake]:
     for statement in statements:
         for description, changed in _slips(statement):
             kind, _, what = description.partition(": ")
-            yield Mistake(
-                node, kind, f"in {edits.name_of(statement)}, {what}", edits.swap(statement, changed)
-            )
+            yield Mistake(node, kind, f"in {edits.name_of(statement)}, {what}", edits.swap(statement, changed))
 
 
 def _short_loop(draw: Draw, loop: Loop) -> Iterator[Mistake]:
@@ -186,11 +172,7 @@ def _rearranged(value: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
     if value.ndim > 1:
         if value.shape == value.T.shape:
             yield "transposed array", "are transposed", value.T
-        yield (
-            "transposed array",
-            "are stored by column and read by row",
-            value.ravel("F").reshape(value.shape),
-        )
+        yield ("transposed array", "are stored by column and read by row", value.ravel("F").reshape(value.shape))
         yield (
             "transposed array",
             "are stored by row and read by column",
@@ -207,9 +189,7 @@ def _rearranged(value: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
 def _slips(statement: Simple) -> Iterator[tuple[str, Simple]]:
     right = statement.distribution if isinstance(statement, Draw) else statement.value
     names = (node.name for node in descend(right) if isinstance(node, Name) and len(node.subscripts) == 2)
-    changes = [
-        (f"transposed array: {name} is transposed", _transposed(right, name)) for name in dict.fromkeys(names)
-    ]
+    changes = [(f"transposed array: {name} is transposed", _transposed(right, name)) for name in dict.fromkeys(names)]
     for description, new in (*changes, *edits.variants(right, _slips_in)):
         if not isinstance(statement, Draw):
             yield description, replace(statement, value=new)
@@ -228,10 +208,7 @@ def _slips_in(expr: Expr) -> Iterator[tuple[str, Expr]]:
         case Call("+" | "-" as sign, (first, second)):
             yield f"missing term: the term {_brief(second)} is missing", first
             yield f"missing term: the term {_brief(first)} is missing", call(sign, 0, second)
-            yield (
-                f"wrong sign: the term {_brief(second)} has the wrong sign",
-                call("+-"[sign == "+"], first, second),
-            )
+            yield (f"wrong sign: the term {_brief(second)} has the wrong sign", call("+-"[sign == "+"], first, second))
         case Call(function, arguments) if function in _LINKS:
             for other in ("ilogit", "phi", "icloglog"):
                 if _LINKS[other] != _LINKS[function]:
@@ -240,10 +217,7 @@ def _slips_in(expr: Expr) -> Iterator[tuple[str, Expr]]:
                         Call(other, arguments),
                     )
         case Call(function) if function.startswith("logdensity."):
-            yield (
-                f"density without its log: {function} is added as a density, without its log",
-                call("exp", expr),
-            )
+            yield (f"density without its log: {function} is added as a density, without its log", call("exp", expr))
             yield from ((f"{kind}: for {function}, {what}", law) for kind, what, law in _confusions(expr, 1))
 
 

@@ -77,12 +77,8 @@ class Pair:
         for direction in self._directions:
             size = np.abs(free[:, direction != 0]).min(axis=1, keepdims=True)
             shift = step * np.where(size > 0, size, 1)
-            ends = self.mapped.values(
-                np.vstack([free + shift * direction, free - shift * direction]), self._kept
-            )
-            flat = np.hstack(
-                [values.reshape(len(values), -1)[:, self._kept[name]] for name, values in ends.items()]
-            )
+            ends = self.mapped.values(np.vstack([free + shift * direction, free - shift * direction]), self._kept)
+            flat = np.hstack([values.reshape(len(values), -1)[:, self._kept[name]] for name, values in ends.items()])
             slopes.append((flat[: len(free)] - flat[len(free) :]) / (2 * shift))
         return tuple(np.linalg.slogdet(np.stack(slopes, axis=1)))  # type: ignore[return-value]
 

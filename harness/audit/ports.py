@@ -51,9 +51,7 @@ def open_port(path: Path, model: Model, log: Path, dialect: str | None) -> Itera
     variables = locate(native) if native else {}
     if variables is None:
         engine = "stan" if ending == "stan" else "r-mcmc"
-        raise Unavailable(
-            f"{native.name} is not installed", hint=f"Run: mcmc-harness engines install {engine}"
-        )
+        raise Unavailable(f"{native.name} is not installed", hint=f"Run: mcmc-harness engines install {engine}")
     with start_worker(variables, usable_cores(), log) as worker:
 
         def evaluate(params: Mapping[str, np.ndarray]) -> Answer:
@@ -92,6 +90,4 @@ def _read(path: Path, text: str, model: Model, dialect: str | None) -> Port:
         return Answer(oracle.log_density(named(own, free)))
 
     discrete = frozenset(name for name, where in columns.items() if own.discrete[where].all())
-    return Port(
-        path, text, evaluate, tuple(columns), {elements.name: elements for elements in own.free}, discrete
-    )
+    return Port(path, text, evaluate, tuple(columns), {elements.name: elements for elements in own.free}, discrete)

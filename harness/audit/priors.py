@@ -34,20 +34,11 @@ class _Family:
 
 
 _FAMILIES = (
-    _Family(
-        ("x", "x^2"),
-        "a normal prior with mean {0} and precision {1}",
-        lambda a, b: (a / -(2 * b), -2 * b),
-        (1,),
-    ),
+    _Family(("x", "x^2"), "a normal prior with mean {0} and precision {1}", lambda a, b: (a / -(2 * b), -2 * b), (1,)),
     _Family(("log x", "x"), "a gamma prior with shape {0} and rate {1}", lambda a, b: (a + 1, -b)),
+    _Family(("log x", "1/x"), "a gamma prior on 1/{name}, with shape {0} and rate {1}", lambda a, b: (-a - 1, -b)),
     _Family(
-        ("log x", "1/x"), "a gamma prior on 1/{name}, with shape {0} and rate {1}", lambda a, b: (-a - 1, -b)
-    ),
-    _Family(
-        ("log x", "1/x^2"),
-        "a gamma prior on 1/{name}^2, with shape {0} and rate {1}",
-        lambda a, b: (-(a + 1) / 2, -b),
+        ("log x", "1/x^2"), "a gamma prior on 1/{name}^2, with shape {0} and rate {1}", lambda a, b: (-(a + 1) / 2, -b)
     ),
     _Family(("log x", "log(1-x)"), "a beta prior with shapes {0} and {1}", lambda a, b: (a + 1, b + 1)),
     _Family(
@@ -69,12 +60,7 @@ def _formula(name: str, x: Expr) -> Expr:
 
 @np.errstate(all="ignore")
 def fit_priors(
-    name: str,
-    values: np.ndarray,
-    log_prior: np.ndarray,
-    base: np.ndarray,
-    moved: np.ndarray,
-    slack: np.ndarray,
+    name: str, values: np.ndarray, log_prior: np.ndarray, base: np.ndarray, moved: np.ndarray, slack: np.ndarray
 ) -> list[tuple[Mistake, np.ndarray]]:
     """Each prior that could be the port's, with its log density at all the points.
 
@@ -97,10 +83,7 @@ def fit_priors(
 
 def _mistake(name: str, family: _Family, fitted: np.ndarray, constants: tuple[float, float]) -> Mistake:
     def change(draw: Draw) -> Expr:
-        terms = (
-            call("*", float(c), _formula(s, draw.target))
-            for c, s in zip(fitted, family.statistics, strict=True)
-        )
+        terms = (call("*", float(c), _formula(s, draw.target)) for c, s in zip(fitted, family.statistics, strict=True))
         return reduce(lambda a, b: call("+", a, b), terms, call("-", edits.log_density_of(draw)))
 
     first, second = constants

@@ -53,9 +53,7 @@ def compare_supports(pair: Pair, origin: np.ndarray, typical: np.ndarray) -> lis
             if subject.model.discrete[column] or not scale:
                 continue
             for sign in (-1, 1):
-                if (sign > 0) not in found and (
-                    edge := _Ray(pair, name, origin, column, sign * scale).compare()
-                ):
+                if (sign > 0) not in found and (edge := _Ray(pair, name, origin, column, sign * scale).compare()):
                     found[edge.upper] = edge
         edges += found.values()
     return edges
@@ -151,9 +149,7 @@ def _leading(flags: np.ndarray) -> int:
     return int(np.logical_and.accumulate(flags).sum())
 
 
-def _narrow(
-    possible: Possible, inside: float, outside: float, probes: int, rounds: int
-) -> tuple[float, float]:
+def _narrow(possible: Possible, inside: float, outside: float, probes: int, rounds: int) -> tuple[float, float]:
     for _ in range(rounds):
         grid = np.linspace(inside, outside, probes + 2)
         count = _leading(possible(grid[1:-1]))

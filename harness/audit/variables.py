@@ -68,9 +68,7 @@ class Mapped:
 def match_variables(subject: Subject, port: Port, declarations: Iterable[str]) -> Mapped:
     declared = dict(_parse(text, port) for text in (*_DECLARATION.findall(port.text), *declarations))
     spec, known = subject.model.spec, _variables(subject)
-    renamed = {
-        n: e.name for n, e in declared.items() if isinstance(e, Name) and not e.subscripts and e.name in known
-    }
+    renamed = {n: e.name for n, e in declared.items() if isinstance(e, Name) and not e.subscripts and e.name in known}
     formulas = {name: expr for name, expr in declared.items() if name not in renamed}
     added = tuple(Assign(Name(f"{name} of the port"), expr) for name, expr in formulas.items())
     source = replace(spec.source, statements=spec.source.statements + added)
@@ -81,9 +79,7 @@ def match_variables(subject: Subject, port: Port, declarations: Iterable[str]) -
         mapped = _by_trial(mapped, known) if port.parameters is None else _by_name(mapped, known)
         return _settle(mapped)
     except Unsupported as error:
-        raise InputError(
-            f"a declared parameter cannot be worked out: {error.cause}", Span(str(port.path))
-        ) from error
+        raise InputError(f"a declared parameter cannot be worked out: {error.cause}", Span(str(port.path))) from error
 
 
 def _parse(declaration: str, port: Port) -> tuple[str, Expr]:
@@ -117,9 +113,7 @@ def _by_name(mapped: Mapped, known: list[str]) -> Mapped:
         for name in port.parameters or ()
     }
     if unknown := [name for name, source in found.items() if not source and name not in port.discrete]:
-        raise Mismatch(
-            f"the port has the parameter {', '.join(unknown)}, which the model lacks", port, unknown
-        )
+        raise Mismatch(f"the port has the parameter {', '.join(unknown)}, which the model lacks", port, unknown)
     return replace(mapped, sources={name: source for name, source in found.items() if source})
 
 
@@ -165,28 +159,19 @@ def _settle(mapped: Mapped) -> Mapped:
         if name in values and {values[name][0].size, own} != {len(elements)}:
             size = own if own != len(elements) else values[name][0].size
             raise Mismatch(
-                f"{name} has {len(elements)} free element(s) in the port and {size} in the model",
-                port,
-                [name],
+                f"{name} has {len(elements)} free element(s) in the port and {size} in the model", port, [name]
             )
     others = [name for name in sources if sources[name] not in subject.columns]
     changed = [name for name in others if not np.all(values[name] == np.rint(values[name]))]
     absent = [name for name in subject.columns if name not in sources.values()]
     replaced = [name for name in absent if not subject.is_discrete(name)]
     if replaced and not changed:
-        raise Mismatch(
-            f"the model has the parameter {', '.join(replaced)}, which the port lacks", port, replaced
-        )
+        raise Mismatch(f"the model has the parameter {', '.join(replaced)}, which the port lacks", port, replaced)
     if changed and not replaced and port.parameters is not None:
-        raise Mismatch(
-            f"{', '.join(changed)} is a parameter in the port, but is derived in the model", port, changed
-        )
+        raise Mismatch(f"{', '.join(changed)} is a parameter in the port, but is derived in the model", port, changed)
     summed = frozenset(name for name in absent if name not in replaced and not _needs(mapped, name))
     return replace(
-        mapped,
-        subject=subject.summing(summed),
-        replaced=tuple(replaced),
-        changed=tuple(changed) if replaced else (),
+        mapped, subject=subject.summing(summed), replaced=tuple(replaced), changed=tuple(changed) if replaced else ()
     )
 
 

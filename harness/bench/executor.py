@@ -32,8 +32,7 @@ def execute(
     with client:
         # Dask would search a bare dataclass for futures, field by field; a closure it sends as it is.
         pending = {
-            client.submit(_bound(function, job), pure=False, priority=-place): job
-            for place, job in enumerate(jobs)
+            client.submit(_bound(function, job), pure=False, priority=-place): job for place, job in enumerate(jobs)
         }
         for future in as_completed(list(pending), loop=client.loop):
             answer = future.result()

@@ -56,9 +56,7 @@ class Grid:
         for name, value in settings.items():
             if (before := stored["settings"].get(name)) != value:
                 option = f"--{name.replace('_', '-')}"
-                raise InputError(
-                    f"{self.folder} was run with {option} {before}, not {value}", hint=_ELSEWHERE
-                )
+                raise InputError(f"{self.folder} was run with {option} {before}, not {value}", hint=_ELSEWHERE)
         for name, value in digests.items():
             if stored["digests"].get(name, value) != value:
                 raise InputError(f"{name} has changed since {self.folder} was run", hint=_ELSEWHERE)
@@ -128,10 +126,7 @@ def load_leaderboard(folder: str | os.PathLike[str]) -> Leaderboard:
 
 
 def _digest_of(spec: Spec) -> str:
-    arrays = [
-        *sorted(spec.data.values.items()),
-        *(pair for one in spec.inits for pair in sorted(one.items())),
-    ]
+    arrays = [*sorted(spec.data.values.items()), *(pair for one in spec.inits for pair in sorted(one.items()))]
     parts = (part for name, value in arrays for part in (f"{name}{value.shape}", value.tobytes()))
     return digest((repr(spec.source), json.dumps(spec.monitor), *parts))
 

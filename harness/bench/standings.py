@@ -85,9 +85,7 @@ def regressions(before: Leaderboard, after: Leaderboard) -> tuple[Regression, ..
             elif old.hardware == new.hardware and is_faster(old.speeds, new.speeds, _LONE_RUN_LOSS):
                 was, now = statistics.median(old.speeds), statistics.median(new.speeds)
                 if now < _LEAST_LOSS * was:
-                    found.append(
-                        Regression(new.model, new.entry, f"fell from {was:,.0f} to {now:,.0f} ESS/s")
-                    )
+                    found.append(Regression(new.model, new.entry, f"fell from {was:,.0f} to {now:,.0f} ESS/s"))
     return tuple(dict.fromkeys(found))
 
 

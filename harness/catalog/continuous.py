@@ -63,9 +63,7 @@ _NT_LOG_INTEGRAL = f"""log(0.06 * {_NT_WIDTH}) + logsumexp(
 def _sample_mixture(
     rng: np.random.Generator, mean: np.ndarray, precision: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
-    return np.take_along_axis(rng.normal(mean, precision**-0.5), pick(rng, weight)[..., None], axis=-1)[
-        ..., 0
-    ]
+    return np.take_along_axis(rng.normal(mean, precision**-0.5), pick(rng, weight)[..., None], axis=-1)[..., 0]
 
 
 CONTINUOUS = {
@@ -102,9 +100,7 @@ CONTINUOUS = {
         f"""0.5 * log(precision / pi) + df / 2 * log(df) - df * precision * mean ** 2 / (2 * {_NT_SUM})
             - lgamma(df / 2) - (df - 1) / 2 * log(2) - (df + 1) / 2 * log({_NT_SUM}) + {_NT_LOG_INTEGRAL}""",
         ("precision > 0", "df > 0"),
-        sample=lambda rng, mean, precision, df: (
-            rng.normal(mean, precision**-0.5) / np.sqrt(rng.chisquare(df) / df)
-        ),
+        sample=lambda rng, mean, precision, df: rng.normal(mean, precision**-0.5) / np.sqrt(rng.chisquare(df) / df),
     ),
     "ddexp": Distribution(
         "mean rate",
@@ -142,12 +138,7 @@ CONTINUOUS = {
         sample=lambda rng, a, b: rng.beta(a, b),
     ),
     "dexp": Distribution(
-        "rate",
-        "log(rate) - rate * x",
-        ("rate > 0",),
-        lower="0",
-        **_hazard("rate * x"),
-        quantile="-log1p(-p) / rate",
+        "rate", "log(rate) - rate * x", ("rate > 0",), lower="0", **_hazard("rate * x"), quantile="-log1p(-p) / rate"
     ),
     "dgamma": Distribution(
         "shape rate",

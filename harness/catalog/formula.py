@@ -11,20 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, reduce
 
-from harness.ir.expr import (
-    ONE,
-    Array,
-    Call,
-    Counter,
-    Expr,
-    Loop,
-    Number,
-    call,
-    counters,
-    element,
-    fresh,
-    length,
-)
+from harness.ir.expr import ONE, Array, Call, Counter, Expr, Loop, Number, call, counters, element, fresh, length
 
 _OPERATORS: Mapping[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^", ast.USub: "neg",
@@ -116,9 +103,7 @@ def open_block(expr: Expr) -> Expr:
     (argument,) = expr.arguments
     assert isinstance(argument, Array)
     taken = counters(expr)
-    axes = tuple(
-        Loop(fresh(name, taken), ONE, length(a)) for name, a in zip("jk", argument.axes, strict=False)
-    )
+    axes = tuple(Loop(fresh(name, taken), ONE, length(a)) for name, a in zip("jk", argument.axes, strict=False))
     return Array(axes, call("pick", expr, *(Counter(axis.counter) for axis in axes)))
 
 

@@ -22,9 +22,7 @@ def _normal_noise(rng: np.random.Generator, precision: np.ndarray) -> np.ndarray
     return np.einsum("...jk,...k->...j", root, rng.standard_normal(precision.shape[:-1]))
 
 
-def _sample_t(
-    rng: np.random.Generator, mean: np.ndarray, precision: np.ndarray, df: np.ndarray
-) -> np.ndarray:
+def _sample_t(rng: np.random.Generator, mean: np.ndarray, precision: np.ndarray, df: np.ndarray) -> np.ndarray:
     return mean + _normal_noise(rng, precision) / np.sqrt(rng.chisquare(df) / df)[..., None]
 
 

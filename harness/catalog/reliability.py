@@ -9,9 +9,7 @@ def _lifetime(parameters: str, log_density: str, log_cdf: str, log_sf: str) -> D
 
 
 def _by_hazard(parameters: str, log_hazard: str, cumulative: str) -> Distribution:
-    return _lifetime(
-        parameters, f"{log_hazard} - ({cumulative})", f"log(-expm1(-({cumulative})))", f"-({cumulative})"
-    )
+    return _lifetime(parameters, f"{log_hazard} - ({cumulative})", f"log(-expm1(-({cumulative})))", f"-({cumulative})")
 
 
 def _by_cdf(parameters: str, log_density: str, log_cdf: str) -> Distribution:
@@ -56,22 +54,16 @@ RELIABILITY = {
     ),
     "dlog.logis": _by_odds("shape scale", "log(shape / x)", "shape * log(x / scale)"),
     "dlogistic.exp": _by_odds(
-        "shape rate",
-        "log(shape * rate) - log(-expm1(-rate * x))",
-        "shape * (rate * x + log(-expm1(-rate * x)))",
+        "shape rate", "log(shape * rate) - log(-expm1(-rate * x))", "shape * (rate * x + log(-expm1(-rate * x)))"
     ),
     "dinv.weib": _by_cdf(
-        "shape scale",
-        "log(shape / x) + shape * log(scale / x) - (scale / x) ** shape",
-        "-((scale / x) ** shape)",
+        "shape scale", "log(shape / x) + shape * log(scale / x) - (scale / x) ** shape", "-((scale / x) ** shape)"
     ),
     "dburrXII": _by_hazard(
         "alpha beta", "log(alpha * beta) + (beta - 1) * log(x) - log1p(x ** beta)", "alpha * log1p(x ** beta)"
     ),
     "dexp.power": _by_hazard(
-        "shape rate",
-        "log(shape / x) + shape * log(rate * x) + (rate * x) ** shape",
-        "expm1((rate * x) ** shape)",
+        "shape rate", "log(shape / x) + shape * log(rate * x) + (rate * x) ** shape", "expm1((rate * x) ** shape)"
     ),
     "dflex.weib": _by_hazard(
         "alpha beta", "log(alpha + beta / x ** 2) + alpha * x - beta / x", "exp(alpha * x - beta / x)"

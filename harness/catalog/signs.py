@@ -19,9 +19,7 @@ def is_positive(expr: Expr, positive: Collection[str]) -> bool:
         case Call("*" | "/" | "min", arguments):
             return all(is_positive(argument, positive) for argument in arguments)
         case Call("+" | "max", arguments):
-            return any(is_positive(argument, positive) for argument in arguments) and is_nonnegative(
-                expr, positive
-            )
+            return any(is_positive(argument, positive) for argument in arguments) and is_nonnegative(expr, positive)
     return False
 
 

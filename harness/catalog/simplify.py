@@ -66,9 +66,7 @@ def _identities(node: Call, positive: Collection[str]) -> Expr | None:
             return call("neg", x)
         case Call("+" | "-" as sign, (x, Call("neg", (y,)))):
             return call("-" if sign == "+" else "+", x, y)
-        case Call("+" | "-" as outer, (Call("+" | "-" as inner, (x, Number(a))), Number(b))) if (
-            a % 1 == b % 1 == 0
-        ):
+        case Call("+" | "-" as outer, (Call("+" | "-" as inner, (x, Number(a))), Number(b))) if a % 1 == b % 1 == 0:
             total = (a if inner == "+" else -a) + (b if outer == "+" else -b)
             return call("+" if total >= 0 else "-", x, abs(total))
         case Call("ifelse", (Number(test), yes, no)):
@@ -101,12 +99,7 @@ def _powers(node: Call, positive: Collection[str]) -> Expr | None:
         return None  # the root has no value below zero, and the whole power would
     elif inner_exponent == 1 and not (node.function == "^" and exponent in (0.5, -0.5, -1)):
         return None
-    named = {
-        1.0: base,
-        0.5: call("sqrt", base),
-        -0.5: call("/", 1, call("sqrt", base)),
-        -1.0: call("/", 1, base),
-    }
+    named = {1.0: base, 0.5: call("sqrt", base), -0.5: call("/", 1, call("sqrt", base)), -1.0: call("/", 1, base)}
     return named.get(exponent, call("^", base, exponent))
 
 

@@ -17,18 +17,13 @@ class Form(NamedTuple):
 
     @property
     def arguments(self) -> list[Formula]:
-        return [
-            Formula(self.parameters, text) for text in self.formulas or Formula(self.parameters, "").names
-        ]
+        return [Formula(self.parameters, text) for text in self.formulas or Formula(self.parameters, "").names]
 
 
-def _normal_forms(
-    distribution: str, location: str, precision: str, sd: str, var: str, *more: str
-) -> list[Form]:
+def _normal_forms(distribution: str, location: str, precision: str, sd: str, var: str, *more: str) -> list[Form]:
     scales = {precision: precision, sd: f"positive({sd}) ** -2", var: f"1 / {var}"}
     return [
-        Form(distribution, " ".join((location, name, *more)), (location, text, *more))
-        for name, text in scales.items()
+        Form(distribution, " ".join((location, name, *more)), (location, text, *more)) for name, text in scales.items()
     ]
 
 
@@ -42,19 +37,11 @@ def _rate_forms(distribution: str, *before: str) -> list[Form]:
 def _matrix_forms(distribution: str, location: str, covariance: str, *more: str) -> list[Form]:
     rest = " ".join(more)
     product = "(sum(cholesky[i, j] * cholesky[i, k] for i in cholesky) for j in cholesky for k in cholesky)"
-    precision = (
-        f"{product}[j, k] if prec_param else inverse({product})[j, k] for j in cholesky for k in cholesky"
-    )
+    precision = f"{product}[j, k] if prec_param else inverse({product})[j, k] for j in cholesky for k in cholesky"
     return [
         Form(distribution, f"{location}[] prec[,] {rest}"),
-        Form(
-            distribution, f"{location}[] {covariance}[,] {rest}", (location, f"inverse({covariance})", *more)
-        ),
-        Form(
-            distribution,
-            f"{location}[] cholesky[,] {rest} prec_param",
-            (location, precision, *more),
-        ),
+        Form(distribution, f"{location}[] {covariance}[,] {rest}", (location, f"inverse({covariance})", *more)),
+        Form(distribution, f"{location}[] cholesky[,] {rest} prec_param", (location, precision, *more)),
     ]
 
 
@@ -83,10 +70,7 @@ FORMS: Mapping[str, list[Form]] = {
     "dlnorm": _normal_forms("dlnorm", "meanlog", "taulog", "sdlog", "varlog"),
     "dt": _normal_forms("dt", "mu", "tau", "sigma", "sigma2", "df"),
     "dnt": [Form("dnt", "mu tau df")],
-    "ddexp": [
-        *_rate_forms("ddexp", "location"),
-        Form("ddexp", "location var", ("location", "sqrt(2 / var)")),
-    ],
+    "ddexp": [*_rate_forms("ddexp", "location"), Form("ddexp", "location var", ("location", "sqrt(2 / var)"))],
     "dlogis": _rate_forms("dlogis", "location"),
     "dunif": [Form("dunif", "min max")],
     "dbeta": [
@@ -147,9 +131,7 @@ FORMS: Mapping[str, list[Form]] = {
     "dinvwish": [Form("dinvwish", "S[,] df"), Form("dinvwish", "R[,] df", ("inverse(R)", "df"))],
     "ddirch": [Form("ddirch", "alpha[]")],
     "dmulti": [Form("dmulti", "prob[] size")],
-    "spatial.exp": [
-        Form("dmnorm", "mu[] east[] north[] tau decay power", _kriging("exp(-(decay * {d}) ** power)"))
-    ],
+    "spatial.exp": [Form("dmnorm", "mu[] east[] north[] tau decay power", _kriging("exp(-(decay * {d}) ** power)"))],
     "spatial.disc": [
         Form(
             "dmnorm",

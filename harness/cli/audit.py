@@ -18,9 +18,7 @@ from harness.cli.outcome import finish, say
     help="A parameter of the ports in the model's terms, such as 'sd=sqrt(s2)'. May be repeated.",
 )
 @options.monitor
-@click.option(
-    "--impact/--no-impact", default=True, help="Sample the model, to say how far a differing port moves it."
-)
+@click.option("--impact/--no-impact", default=True, help="Sample the model, to say how far a differing port moves it.")
 @click.option("--ess", type=float, metavar="N", help="The bulk ESS of that sample.  [default: 10000]")
 @click.option("--max-seconds", type=float, metavar="N", help="The budget of that sample.  [default: 30]")
 @options.seed

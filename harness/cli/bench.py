@@ -20,16 +20,10 @@ def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> lis
 @options.engines
 @options.monitor
 @click.option(
-    "--sizes",
-    default="",
-    callback=_sizes,
-    metavar="N,M",
-    help="Sizes for the models whose data are simulated.",
+    "--sizes", default="", callback=_sizes, metavar="N,M", help="Sizes for the models whose data are simulated."
 )
 @options.sampling_to(core_count=1)
-@click.option(
-    "--repeats", default=3, show_default=True, metavar="N", help="Runs of each engine on each model."
-)
+@click.option("--repeats", default=3, show_default=True, metavar="N", help="Runs of each engine on each model.")
 @click.option("--warm", is_flag=True, help="Use the compile cache in the first run too: no cold time.")
 @click.option("--against", type=Path, metavar="DIR", help="An earlier grid, to list regressions from.")
 @click.option("--no-run", "stored", is_flag=True, help="Run nothing: judge the cells that --out holds.")

@@ -15,9 +15,7 @@ from harness.cli.outcome import finish
 @options.integrate_out
 @options.sampling
 @options.repeats
-@click.option(
-    "--include", multiple=True, type=Path, metavar="FILE", help="Draws made elsewhere, as a further entry."
-)
+@click.option("--include", multiple=True, type=Path, metavar="FILE", help="Draws made elsewhere, as a further entry.")
 @options.output
 def command(as_json: bool, **arguments: Any) -> None:
     """Sample a model on several engines, and compare them.

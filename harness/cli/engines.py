@@ -19,9 +19,7 @@ def command(context: click.Context, as_json: bool) -> None:
 
     listings = inventory()
     rows = [(one.name, one.state, one.version, one.advice or ", ".join(one.settings)) for one in listings]
-    table = tabulate(
-        rows, ("Engine", "State", "Version", "Settings, or how to get it"), disable_numparse=True
-    )
+    table = tabulate(rows, ("Engine", "State", "Version", "Settings, or how to get it"), disable_numparse=True)
     show({"engines": {one.name: asdict(one) for one in listings}}, table, as_json)
 
 

@@ -32,9 +32,7 @@ def _number(flag: str, kind: type, help: str, default: float | None = None) -> D
 data = click.option("--data", multiple=True, type=Path, metavar="FILE", help="Data. May be repeated.")
 inits = click.option("--inits", multiple=True, type=Path, metavar="FILE", help="Starts. May be repeated.")
 dialect = click.option(
-    "--dialect",
-    type=click.Choice(["winbugs", "jags", "nimble"]),
-    help="For the rare file whose meaning is ambiguous.",
+    "--dialect", type=click.Choice(["winbugs", "jags", "nimble"]), help="For the rare file whose meaning is ambiguous."
 )
 model_files = together(data, inits, dialect)
 
@@ -63,9 +61,7 @@ scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Das
 def sampling_to(ess: float | None = None, core_count: int | None = None) -> Decorator:
     """The options that say how to sample, for a command with defaults of its own."""
     return together(
-        _number(
-            "--ess", float, "Sample until each monitored quantity has this bulk ESS and has converged.", ess
-        ),
+        _number("--ess", float, "Sample until each monitored quantity has this bulk ESS and has converged.", ess),
         _number("--max-seconds", float, "The budget of one engine, not counting compilation."),
         _number("--chains", int, "Chains for each engine."),
         _number("--warmup", int, "Warm-up iterations of each chain.  [default: the engine's own]"),

@@ -16,7 +16,5 @@ def command(tags: tuple[str, ...], as_json: bool) -> None:
     specs = catalogue(tags)
     rows = [(name, str(s["size"] or ""), ", ".join(s["tags"]), s["description"]) for name, s in specs.items()]
     widths = [None, None, 26, 56] if rows else None
-    table = tabulate(
-        rows, ("Spec", "Size", "Tags", "Description"), maxcolwidths=widths, disable_numparse=bool(rows)
-    )
+    table = tabulate(rows, ("Spec", "Size", "Tags", "Description"), maxcolwidths=widths, disable_numparse=bool(rows))
     show({"specs": specs}, table, as_json)

@@ -34,9 +34,7 @@ def conclude(
     agreement = judge(trusted) if len(trusted) > 1 else None
     odd = agreement.odd_ones_out if agreement else ()
     right = {name: own for name, own in trusted.items() if name not in odd}
-    tables = {
-        title: judge_table(title, table, list(right.values())) for title, table in (reference or {}).items()
-    }
+    tables = {title: judge_table(title, table, list(right.values())) for title, table in (reference or {}).items()}
     speeds = {name: speed for name in right if (speed := entries[name].ess_per_second)}
     for rank, name in enumerate(sorted(speeds, key=lambda name: -speeds[name]), start=1):
         entries[name] = replace(entries[name], rank=rank)

@@ -37,19 +37,14 @@ def rounding(entries: Mapping[str, Draws]) -> dict[str, str]:
     same quantity in full, or if they are far from 0 and do not step by exactly 1.
     """
     grids = {name: _grids(draws) for name, draws in entries.items()}
-    fine_sds = {
-        label: sd for grid in grids.values() for label, (step, sd, _) in grid.items() if step < sd / 100
-    }
+    fine_sds = {label: sd for grid in grids.values() for label, (step, sd, _) in grid.items() if step < sd / 100}
 
     def is_rounded(label: str, step: float, sd: float, size: float) -> bool:
         if label in fine_sds:
             return step > _COARSE * fine_sds[label] and (sd > 0 or size > _LARGE * fine_sds[label])
         return step > _COARSE * sd > 0 and size > _LARGE * step and step != 1
 
-    first = {
-        name: next((x for x, own in grid.items() if is_rounded(x, *own)), None)
-        for name, grid in grids.items()
-    }
+    first = {name: next((x for x, own in grid.items() if is_rounded(x, *own)), None) for name, grid in grids.items()}
     return {
         name: f"its draws of {label} are rounded too coarsely; write them with more digits"
         for name, label in first.items()
@@ -61,11 +56,7 @@ def _grids(draws: Draws) -> dict[str, list[float]]:
     """Each quantity's decimal step, sd and size, from a sample of its draws."""
     sample = draws.values[:, :: max(1, draws.size // _SAMPLE)].reshape(-1, len(draws.labels))
     with np.errstate(all="ignore"):
-        columns = [
-            _step(sample),
-            np.where(varies(sample.T), sample.std(axis=0), 0),
-            np.abs(sample).max(axis=0),
-        ]
+        columns = [_step(sample), np.where(varies(sample.T), sample.std(axis=0), 0), np.abs(sample).max(axis=0)]
     return dict(zip(draws.labels, np.transpose(columns).tolist(), strict=True))
 
 

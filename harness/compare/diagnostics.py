@@ -58,9 +58,7 @@ def suspects(draws: Draws, count: int) -> tuple[str, ...]:
             for row, own in ((0, centred), (2, np.abs(centred))):
                 halves = own.reshape(len(block), 2 * draws.chains, -1)
                 steps = np.square(np.diff(own, axis=2)).mean(axis=(1, 2, 3))
-                signs[row : row + 2, block] = [halves.mean(axis=2).var(axis=1), -steps] / own.var(
-                    axis=(1, 2, 3)
-                )
+                signs[row : row + 2, block] = [halves.mean(axis=2).var(axis=1), -steps] / own.var(axis=(1, 2, 3))
     worst = np.argsort(-signs, axis=1)[:, :count]
     return tuple(draws.labels[index] for index in np.unique(worst))
 

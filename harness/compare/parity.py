@@ -73,10 +73,7 @@ def tolerance(expected: Values, actual: np.ndarray, precision: float | None = No
 
 
 def check_parity(
-    plan: Plan,
-    log_density: Callable[[np.ndarray], np.ndarray | None],
-    seed: int = 0,
-    precision: float | None = None,
+    plan: Plan, log_density: Callable[[np.ndarray], np.ndarray | None], seed: int = 0, precision: float | None = None
 ) -> Parity:
     """Hold `log_density`, a function of `(n, plan.size)` points that is called once, to the plan's model."""
     standard = standard_of(plan.model, seed)
@@ -101,9 +98,7 @@ def check_parity(
     return _judge(standard, expected, actual, tolerance(expected, actual, precision), reference)
 
 
-def _judge(
-    standard: Standard, expected: Values, actual: np.ndarray, slack: np.ndarray, reference: str
-) -> Parity:
+def _judge(standard: Standard, expected: Values, actual: np.ndarray, slack: np.ndarray, reference: str) -> Parity:
     # Where a probability has rounded to one, an engine with better arithmetic still finds a minute density.
     is_excluded = np.array([probe.kind == "excluded" for probe in standard.probes])
     is_minute = np.isfinite(actual) & (actual < actual.max() + _LAST_DIGIT)

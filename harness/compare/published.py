@@ -29,15 +29,11 @@ def judge_table(title: str, table: Table, entries: Sequence[Diagnostics]) -> tup
     positions = [{label: k for k, label in enumerate(entry.draws.labels)} for entry in entries]
     judged: list[Published] = []
     for quantity, row in table.items():
-        held = [
-            (entry, own[quantity]) for entry, own in zip(entries, positions, strict=True) if quantity in own
-        ]
+        held = [(entry, own[quantity]) for entry, own in zip(entries, positions, strict=True) if quantity in own]
         if held:
             draws = np.concatenate([entry.draws.values[..., k].ravel() for entry, k in held])
             # Pooling weights each entry by its number of draws.
-            variance = sum(
-                entry.draws.size**2 / np.fmin(entry.ess_bulk[k], entry.ess_spread[k]) for entry, k in held
-            )
+            variance = sum(entry.draws.size**2 / np.fmin(entry.ess_bulk[k], entry.ess_spread[k]) for entry, k in held)
             if np.isfinite(draws).all():
                 judged += _judge_row(quantity, row, draws, np.nan_to_num(variance) / draws.size**2, threshold)
     return tuple(judged)
@@ -54,9 +50,7 @@ def _judge_row(
     for statistic, (published, rounding) in figures.items():
         if estimate := _estimate(statistic, draws, threshold * math.sqrt(inverse_ess)):
             ours, allowance = estimate[0], estimate[1] + rounding
-            yield Published(
-                quantity, statistic, row[statistic], ours, allowance, abs(published - ours) <= allowance
-            )
+            yield Published(quantity, statistic, row[statistic], ours, allowance, abs(published - ours) <= allowance)
 
 
 def _read(text: str) -> tuple[float, float] | None:

@@ -63,9 +63,7 @@ def _finding(result: Result, agreement: Agreement) -> Iterator[str]:
     names = agreement.entries
     who = listed(names) if len(names) <= _MOST_NAMED else f"The {len(names)} converged entries"
     if agreement.verdict == "agree":
-        scope = (
-            f"all {agreement.quantities:,} quantities" if agreement.quantities > 1 else "their one quantity"
-        )
+        scope = f"all {agreement.quantities:,} quantities" if agreement.quantities > 1 else "their one quantity"
         margins = f"{LOCATION_MARGIN:g} sd in location and {SPREAD_MARGIN - 1:.0%} in spread"
         yield f"{who} sampled the same posterior: they agree on {scope}, to within {margins}."
     elif agreement.verdict == "differ":

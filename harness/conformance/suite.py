@@ -107,9 +107,7 @@ class EngineSuite:
             assert abs(np.corrcoef(first.ravel(), second.ravel())[0, 1]) < 0.2
 
     def test_the_seed_decides_the_draws(self) -> None:
-        first, again, other = (
-            run.values("v[1]") for run in (self.short(), self.short(copy=1), self.short(2))
-        )
+        first, again, other = (run.values("v[1]") for run in (self.short(), self.short(copy=1), self.short(2)))
         np.testing.assert_array_equal(first, again)
         assert not np.isin(first, other).any()
 

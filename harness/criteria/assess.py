@@ -79,9 +79,7 @@ def find_levels(model: Model, points: np.ndarray, integrate_out: Sequence[str] =
 
 def _with_marginal(levels: Levels, hierarchy: Hierarchy, points: np.ndarray, asked: Sequence[str]) -> Levels:
     asked, conditional = asked or hierarchy.model.spec.integrate_out, levels.conditional
-    effects = (
-        [name for name in asked if not hierarchy.is_discrete(name)] if asked else evident_effects(hierarchy)
-    )
+    effects = [name for name in asked if not hierarchy.is_discrete(name)] if asked else evident_effects(hierarchy)
     summing = len(effects) < len(asked) or bool(hierarchy.discrete_parents())
     if conditional is None or not (effects or summing):
         return levels
@@ -99,9 +97,7 @@ def _with_marginal(levels: Levels, hierarchy: Hierarchy, points: np.ndarray, ask
     latents = ", ".join(marginal.integrated)
     narrow = f"How well does the model predict new rows in these groups, with the same {latents}?"
     wide = f"How well does the model predict new groups, each with its own new {latents}?"
-    return replace(
-        levels, conditional=replace(conditional, question=narrow), marginal=replace(marginal, question=wide)
-    )
+    return replace(levels, conditional=replace(conditional, question=narrow), marginal=replace(marginal, question=wide))
 
 
 def measure_levels(levels: Levels, points: np.ndarray, threads: int = 1) -> Criteria:
@@ -114,8 +110,6 @@ def measure_levels(levels: Levels, points: np.ndarray, threads: int = 1) -> Crit
             notes.append(f"There are no {name} criteria: {reason}.")
     if conditional := foci.get("conditional"):
         conditional = with_plummer(conditional, levels.likelihood, points, levels.rng, threads)
-        if levels.conditional and np.array_equal(
-            levels.conditional.unit_of, np.arange(levels.likelihood.size)
-        ):
+        if levels.conditional and np.array_equal(levels.conditional.unit_of, np.arange(levels.likelihood.size)):
             conditional = with_nodes(conditional, levels.likelihood)
     return Criteria(conditional, foci.get("marginal"), tuple(notes))

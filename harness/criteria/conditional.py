@@ -55,18 +55,14 @@ def with_plummer(
 ) -> Focus:
     """Each draw is paired with the one half the sample away, which is in another chain if there are several."""
     draws = [node.statement for node in likelihood.nodes if isinstance(node.statement, Draw)]
-    if likelihood.model.offsets or not all(
-        plummer.has_divergence(node.statement) for node in likelihood.nodes
-    ):
+    if likelihood.model.offsets or not all(plummer.has_divergence(node.statement) for node in likelihood.nodes):
         return focus
     sample = take_sample(points, affordable_draws(likelihood.cells, 1) // 2)
     half = len(sample) // 2
     seed = int(rng.integers(2**32))
 
     def of_pairs(block: slice) -> np.ndarray:
-        states = [
-            likelihood.state(part[block]) for part in (sample.points[:half], sample.points[half : 2 * half])
-        ]
+        states = [likelihood.state(part[block]) for part in (sample.points[:half], sample.points[half : 2 * half])]
         total, own = np.zeros(states[0].points), np.random.default_rng([seed, block.start])
         for draw in draws:
             scope = likelihood.machine.scope(draw)

@@ -72,9 +72,7 @@ class _Interval:
         if self.lower is None:
             return self.upper - np.exp(-u), -u
         width = self.upper - self.lower
-        return self.lower + width * special.expit(u), np.log(width) + special.log_expit(
-            u
-        ) + special.log_expit(-u)
+        return self.lower + width * special.expit(u), np.log(width) + special.log_expit(u) + special.log_expit(-u)
 
 
 class Effects:
@@ -99,9 +97,7 @@ class Effects:
         self._offsets = 0.0 if summed else (to_cliques @ hierarchy.offsets)[:, None]
         if summed:
             one_row_of_each = np.unique(summed.unit_of, return_index=True)[1]
-            self._units_to_cliques = to_cliques[
-                :, np.flatnonzero(hierarchy.observed)[one_row_of_each]
-            ].tocsr()
+            self._units_to_cliques = to_cliques[:, np.flatnonzero(hierarchy.observed)[one_row_of_each]].tocsr()
 
         self._factors: list[_Factor] = []
         self._bounded: list[_Bounded] = []
@@ -116,13 +112,9 @@ class Effects:
                 continue
             statement, fixed = self._inlined(statement), dict[str, Expr]()
             wanted |= names(*inputs(statement))
-            self._factors.append(
-                _Factor(self._hoisted(log_density(statement), fixed), fixed, scope, own.tocsr())
-            )
+            self._factors.append(_Factor(self._hoisted(log_density(statement), fixed), fixed, scope, own.tocsr()))
 
-        self._steps = schedule(
-            needed([s for s in graph.statements if isinstance(s, Assign)], wanted), symbols
-        )
+        self._steps = schedule(needed([s for s in graph.statements if isinstance(s, Assign)], wanted), symbols)
         self._changing = [step for step in self._steps if mentioned([step]) & self._reached]
         self._machine = Machine(symbols.constants, symbols.shapes)
 

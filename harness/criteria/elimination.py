@@ -67,9 +67,7 @@ class Pattern:
         self.entries = size + len(self._entries)
 
     def _entry(self, j: int, k: int) -> int:
-        return (
-            j if j == k else self._entries.setdefault((min(j, k), max(j, k)), self.size + len(self._entries))
-        )
+        return j if j == k else self._entries.setdefault((min(j, k), max(j, k)), self.size + len(self._entries))
 
     def _round(self, pivots: list[int], neighbours: dict[int, set[int]]) -> _Round:
         links: list[tuple[int, int, int]] = []
@@ -95,9 +93,7 @@ class Pattern:
         for step in self.rounds:
             if fallback is not None:
                 pivots = entries[step.pivots]
-                entries[step.pivots] = np.where(
-                    (pivots > 0) & (pivots < np.inf), pivots, fallback[step.pivots]
-                )
+                entries[step.pivots] = np.where((pivots > 0) & (pivots < np.inf), pivots, fallback[step.pivots])
             links = entries[step.entry]
             entries[step.entry] = lower = links / entries[step.pivot]
             step.to_entries.subtract(lower[step.first] * links[step.second], entries)

@@ -113,9 +113,7 @@ class Hierarchy:
             inside = np.flatnonzero(sums.of_node >= 0)
             tied = adder(sums.of_node[inside], inside, (sums.count, graph.size))
             by_sum = tied @ reads
-            reads = (
-                (reads + tied.T @ by_sum).tocsr() if np.diff(by_sum.indptr).max() <= _MOST_IN_A_ROW else None
-            )
+            reads = (reads + tied.T @ by_sum).tocsr() if np.diff(by_sum.indptr).max() <= _MOST_IN_A_ROW else None
         if reads is None or (most and np.diff(reads.indptr).max() > most):
             raise NoCriteria(f"one term of the density depends on more than {most} of the effects")
         of_node, of_effect = components(reads)

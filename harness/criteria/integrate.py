@@ -43,9 +43,7 @@ class Integrator:
         order = np.argsort(groups, kind="stable")
         self._slots = np.argsort(order) - (np.cumsum(self.dimensions) - self.dimensions)[groups]
         self._over_effects = adder(groups, np.arange(size), (count, size))
-        self._over_cliques = adder(
-            groups[reads.indices[reads.indptr[:-1]]], np.arange(cliques), (count, cliques)
-        )
+        self._over_cliques = adder(groups[reads.indices[reads.indptr[:-1]]], np.arange(cliques), (count, cliques))
 
         touching = (reads.T @ reads).tocsr()
         self._colours = _colour(touching)
@@ -60,9 +58,7 @@ class Integrator:
         for a, b in itertools.combinations(range(len(member)), 2):
             both = np.flatnonzero((member[a] >= 0) & (member[b] >= 0))
             if len(both):
-                places = np.searchsorted(
-                    links @ [size, 1], [size, 1] @ np.sort(member[[a, b]][:, both], axis=0)
-                )
+                places = np.searchsorted(links @ [size, 1], [size, 1] @ np.sort(member[[a, b]][:, both], axis=0))
                 self._pairs[a, b] = adder(places, both, (len(links), cliques))
         self.pattern = Pattern(size, links, most_updates)
 
@@ -100,12 +96,7 @@ class Integrator:
         return self._over_effects @ (math.log(2 * math.pi) - np.log(factor.pivots)) / 2
 
     def _expand(
-        self,
-        density: Density,
-        at: np.ndarray,
-        values: np.ndarray,
-        step: np.ndarray,
-        fallback: np.ndarray | None,
+        self, density: Density, at: np.ndarray, values: np.ndarray, step: np.ndarray, fallback: np.ndarray | None
     ) -> _Expansion:
         size = len(at)
         moves = [step * (self._colours == colour)[:, None] for colour in range(len(self._singles))]

@@ -18,10 +18,7 @@ from harness.criteria.sample import take_sample
 from harness.criteria.score import NoCriteria, blocks
 
 _GROUP_TOLERANCE = 2e-5  # in one group's log likelihood, which quadrature aims for
-_QUADRATURE_TOLERANCE, _SAMPLING_TOLERANCE = (
-    0.05,
-    0.3,
-)  # in one draw's deviance, past which there is no number
+_QUADRATURE_TOLERANCE, _SAMPLING_TOLERANCE = (0.05, 0.3)  # in one draw's deviance, past which there is no number
 _TRIAL_DRAWS = 12  # evenly spread, and up to as many again at which some parameter is extreme
 _HOPELESS = 20.0  # an error in the deviance that no affordable product rule will mend
 _NEWTON_EXPANSIONS = 3
@@ -56,11 +53,7 @@ class _Integral:
     def cost(self, rule: Rule | None) -> float:
         pattern, evaluations = self.integrator.pattern, self.integrator.evaluations
         once = self.effects.rows * evaluations + pattern.updates
-        return (
-            once
-            if rule is None
-            else _NEWTON_EXPANSIONS * once + rule.size * (self.effects.rows + pattern.entries)
-        )
+        return once if rule is None else _NEWTON_EXPANSIONS * once + rule.size * (self.effects.rows + pattern.entries)
 
 
 def evident_effects(hierarchy: Hierarchy) -> list[str]:
@@ -70,11 +63,7 @@ def evident_effects(hierarchy: Hierarchy) -> list[str]:
     chosen: list[str] = []
     for name in candidates * 2:  # a level's parent only qualifies once the level itself is in
         wider = [*chosen, name]
-        if (
-            name not in chosen
-            and not hierarchy.obstacle([*wider, *summed])
-            and _is_tractable(hierarchy, wider, summed)
-        ):
+        if name not in chosen and not hierarchy.obstacle([*wider, *summed]) and _is_tractable(hierarchy, wider, summed):
             chosen = wider
     return chosen
 
@@ -133,9 +122,7 @@ def integrated_level(
 def _trial_points(hierarchy: Hierarchy, variables: Sequence[str], points: np.ndarray) -> np.ndarray:
     """Some draws from all over, and those at the extremes of the other variables, scalars first."""
     sample = take_sample(points, 4000).points
-    others = sorted(
-        (own for name, own in hierarchy.free.items() if name not in variables), key=lambda own: len(own[0])
-    )
+    others = sorted((own for name, own in hierarchy.free.items() if name not in variables), key=lambda own: len(own[0]))
     firsts = sample[:, [columns.start for _, columns in others[: _TRIAL_DRAWS // 2]]]
     spread = np.linspace(0, len(sample) - 1, _TRIAL_DRAWS).astype(int)
     return sample[np.unique([*spread, *firsts.argmin(axis=0), *firsts.argmax(axis=0)])]
@@ -149,9 +136,7 @@ def _gaps(
     Each starts its search from other draws' effects, so that a second mode shows as a gap.
     """
     affordable = (rule for rule in rules if integral.cost(rule) <= _MOST_COST)
-    results = (
-        (rule, integral(rule, trial, np.roll(starts, turn, axis=1))) for turn, rule in enumerate(affordable)
-    )
+    results = ((rule, integral(rule, trial, np.roll(starts, turn, axis=1))) for turn, rule in enumerate(affordable))
     for (rule, values), (_, finer) in pairwise(results):
         yield rule, finer - values if np.isfinite([values, finer]).all() else np.full(values.shape, np.inf)
 

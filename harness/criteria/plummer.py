@@ -55,9 +55,7 @@ def has_divergence(statement: Statement) -> bool:
     return statement.distribution in _CLOSED_FORMS or (law.can_simulate and not law.rank and fixed)
 
 
-def divergence(
-    distribution: str, a: Arguments, b: Arguments, rows: int, rng: np.random.Generator
-) -> np.ndarray:
+def divergence(distribution: str, a: Arguments, b: Arguments, rows: int, rng: np.random.Generator) -> np.ndarray:
     """For each pair of draws, summed over the rows. Without a closed form, one replicate a row estimates it."""
     shape = (rows, max(argument.shape[1] for argument in a))
     if distribution in _CLOSED_FORMS:

@@ -92,9 +92,7 @@ def _places(foci: Mapping[str, Focus], criterion: str) -> tuple[Place, ...]:
         se = float(np.sqrt(len(each) * each.var(ddof=1))) if len(each) > 1 else None
         mcse = 0.0 if focus is best else math.hypot(focus.mcse[criterion], best.mcse[criterion])
         standing = "best" if focus is best else _standing(difference, mcse, se)
-        places.append(
-            Place(name, values[name], difference, mcse, se, math.exp(-difference / 2) / total, standing)
-        )
+        places.append(Place(name, values[name], difference, mcse, se, math.exp(-difference / 2) / total, standing))
     return tuple(places)
 
 

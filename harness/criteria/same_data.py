@@ -40,9 +40,7 @@ class Alignment:
         """For each model's observations, the smallest units that split no model's own."""
         units = [unit_of[name][self.observations[name]] for name in unit_of]
         size = len(units[0])
-        common = components(
-            sparse.vstack([adder(u, np.arange(size), (u.max() + 1, size)) for u in units]).tocsr()
-        )[1]
+        common = components(sparse.vstack([adder(u, np.arange(size), (u.max() + 1, size)) for u in units]).tocsr())[1]
         result = {name: np.zeros(len(own), dtype=int) for name, own in unit_of.items()}
         for name in result if self.matched else ():
             result[name][self.observations[name]] = common
@@ -70,9 +68,7 @@ def align(models: Mapping[str, Model]) -> Alignment:
                 "order and by the data that the models share. Such a likelihood must keep all its constants."
             )
         elif other.discrete != first.discrete:
-            notes.append(
-                "Some models give the data a density and others a probability; take care over the units."
-            )
+            notes.append("Some models give the data a density and others a probability; take care over the units.")
     if not matched:
         notes.append("The models hold the data in orders that cannot be matched, so only DIC is compared.")
     return Alignment(observations, matched, tuple(dict.fromkeys(notes)))

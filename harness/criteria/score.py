@@ -46,11 +46,7 @@ def each_block(work: Callable[[slice], T], count: int, width: int, threads: int)
 
 
 def score(
-    sample: Sample,
-    log_likelihood: LogLikelihood,
-    labels: Sequence[str],
-    plug_in: LogLikelihood | None,
-    threads: int,
+    sample: Sample, log_likelihood: LogLikelihood, labels: Sequence[str], plug_in: LogLikelihood | None, threads: int
 ) -> Focus:
     """`plug_in` evaluates the likelihood at posterior means, and is None where they have no meaning."""
     matrix = _evaluate(sample, log_likelihood, threads)
@@ -118,9 +114,7 @@ def _at_mean(sample: Sample, log_likelihood: LogLikelihood) -> tuple[np.ndarray,
         return np.full(len(deviances), np.nan), None
     step = len(sample.starts) ** -0.5  # about as far as the overall mean is from the true one
     moved = mean + step * (sample.batch_means(sample.points) - mean)
-    totals = np.concatenate(
-        [-2 * log_likelihood(moved[b]).sum(axis=1) for b in blocks(len(moved), len(deviances))]
-    )
+    totals = np.concatenate([-2 * log_likelihood(moved[b]).sum(axis=1) for b in blocks(len(moved), len(deviances))])
     return deviances, np.where(np.abs(totals) < 1e29, totals - deviances.sum(), 0) / step
 
 
@@ -148,12 +142,7 @@ def _predictive(matrix: _Matrix, threads: int) -> tuple[dict[str, np.ndarray], d
         "p_loo": lppd - elpd,
         "pareto_k": pareto_k,
     }
-    series = {
-        "waic": 2 * (in_p_waic - in_lppd),
-        "p_waic": in_p_waic,
-        "loo": -2 * in_elpd,
-        "p_loo": in_lppd - in_elpd,
-    }
+    series = {"waic": 2 * (in_p_waic - in_lppd), "p_waic": in_p_waic, "loo": -2 * in_elpd, "p_loo": in_lppd - in_elpd}
     return each, series
 
 

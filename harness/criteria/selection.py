@@ -39,17 +39,13 @@ def choose(
 ) -> Choice:
     """Only the models that have `points` take part. Each integrates out those of `integrate_out` that it has."""
     levels = {
-        name: find_levels(
-            models[name], points[name], [v for v in integrate_out if v in models[name].shapes], seed
-        )
+        name: find_levels(models[name], points[name], [v for v in integrate_out if v in models[name].shapes], seed)
         for name in points
     }
     conditional = _in_common_units({name: own.conditional for name, own in levels.items()}, alignment)
     marginal = _in_common_units(_marginal_levels(levels), alignment)
     criteria = {
-        name: measure_levels(
-            replace(own, conditional=conditional.get(name), marginal=marginal.get(name)), points[name]
-        )
+        name: measure_levels(replace(own, conditional=conditional.get(name), marginal=marginal.get(name)), points[name])
         for name, own in levels.items()
     }
     narrow, wide = _ranked(criteria, "conditional"), _ranked(criteria, "marginal") if marginal else None
@@ -78,9 +74,7 @@ def _marginal_levels(levels: Mapping[str, Levels]) -> dict[str, Level | None]:
 
 def _in_common_units(levels: Mapping[str, Level | None], alignment: Alignment) -> dict[str, Level]:
     present = {name: level for name, level in levels.items() if level}
-    units = (
-        alignment.common_units({name: level.unit_of for name, level in present.items()}) if present else {}
-    )
+    units = alignment.common_units({name: level.unit_of for name, level in present.items()}) if present else {}
     return {name: level.merged(units[name]) for name, level in present.items()}
 
 
@@ -98,15 +92,10 @@ def _likelihood(model: Model) -> list[Statement]:
 def _have_one_likelihood(models: Sequence[Model]) -> bool:
     """Whether the data depend on the unknowns in the same way in each model, so that only priors differ."""
     first, statements = models[0], _likelihood(models[0])
-    data = (
-        names(*(expr for statement in statements for expr in expressions(statement))) & first.constants.keys()
-    )
+    data = names(*(expr for statement in statements for expr in expressions(statement))) & first.constants.keys()
     return all(
         set(_likelihood(other)) == set(statements)
-        and all(
-            np.array_equal(first.constants[name], other.constants.get(name, ()), equal_nan=True)
-            for name in data
-        )
+        and all(np.array_equal(first.constants[name], other.constants.get(name, ()), equal_nan=True) for name in data)
         for other in models[1:]
     )
 

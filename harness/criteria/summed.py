@@ -19,9 +19,7 @@ from harness.passes.pipeline import build_plan
 def summed_level(hierarchy: Hierarchy, conditional: Level, points: np.ndarray) -> Level:
     model, variables = hierarchy.model, hierarchy.discrete()
     if child := hierarchy.dependent_prior(variables):
-        raise NoCriteria(
-            f"the prior of {child} depends on {', '.join(variables)}, so their sum is not a likelihood"
-        )
+        raise NoCriteria(f"the prior of {child} depends on {', '.join(variables)}, so their sum is not a likelihood")
     try:
         plan = build_plan(model)
         check_cut_offs(plan, from_model(plan, take_sample(points, 200).points)[0])
@@ -52,9 +50,5 @@ def summed_level(hierarchy: Hierarchy, conditional: Level, points: np.ndarray) -
 
     level = conditional.grouped(group, hierarchy.group_labels(grouping), by_group)
     return replace(
-        level,
-        cost=level.cost + cells,
-        integrated=grouping.variables,
-        method="summation",
-        integration_error=0.0,
+        level, cost=level.cost + cells, integrated=grouping.variables, method="summation", integration_error=0.0
     )

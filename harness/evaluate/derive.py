@@ -92,9 +92,7 @@ def _slices(text: str, subscripts: str, shape: tuple[int, ...]) -> tuple[slice, 
     return tuple(slice(first - 1, last) for first, last in ends)
 
 
-def _random_elements(
-    model: Model, statements: Iterable[Assign | Draw], symbols: Symbols
-) -> dict[str, np.ndarray]:
+def _random_elements(model: Model, statements: Iterable[Assign | Draw], symbols: Symbols) -> dict[str, np.ndarray]:
     """For each variable that has any, which elements vary from draw to draw."""
     found = [(free.name, free.flat) for free in model.free]
     found += [(node_name(statement), written_places(statement, symbols)) for statement in statements]

@@ -30,9 +30,7 @@ class Likelihood:
 
     def __init__(self, model: Model) -> None:
         self.model, symbols = model, Symbols.of(model)
-        observed = [
-            (p, s) for p, s in enumerate(model.statements) if isinstance(s, Draw | Term) and s.observed
-        ]
+        observed = [(p, s) for p, s in enumerate(model.statements) if isinstance(s, Draw | Term) and s.observed]
         assignments = [statement for statement in model.statements if isinstance(statement, Assign)]
         assignments = needed(assignments, mentioned(statement for _, statement in observed))
         self._steps = schedule(assignments, symbols)

@@ -39,9 +39,7 @@ class Machine:
     @classmethod
     def for_plan(cls, plan: Plan) -> "Machine":
         sizes = Evaluator(plan.constants)
-        shapes = {
-            name: tuple(int(sizes.value(d, Scope()).item()) for d in dims) for name, dims in plan.dims.items()
-        }
+        shapes = {name: tuple(int(sizes.value(d, Scope()).item()) for d in dims) for name, dims in plan.dims.items()}
         return cls(plan.constants, shapes)
 
     def cells(self, statements: Iterable[Statement]) -> int:
@@ -50,8 +48,7 @@ class Machine:
 
     def at_parameters(self, plan: Plan, points: np.ndarray) -> Evaluator:
         variables = {
-            p.name: np.ascontiguousarray(points[:, c].T, dtype=float).reshape(*p.shape, -1)
-            for p, c in plan.columns()
+            p.name: np.ascontiguousarray(points[:, c].T, dtype=float).reshape(*p.shape, -1) for p, c in plan.columns()
         }
         return Evaluator(self.constants, variables, len(points))
 
@@ -85,9 +82,7 @@ class Machine:
             times = instances((step.loop,), self.constants)
             scopes = [instances(statement.loops, self.constants, times) for statement in step.body]
             edges = np.append(times.counters[step.loop.counter][:, 0], np.inf)
-            starts = [
-                np.searchsorted(scope.counters[step.loop.counter][:, 0], edges).tolist() for scope in scopes
-            ]
+            starts = [np.searchsorted(scope.counters[step.loop.counter][:, 0], edges).tolist() for scope in scopes]
             for time in range(times.rows):
                 for statement, scope, start in zip(step.body, scopes, starts, strict=True):
                     if start[time] < start[time + 1]:
@@ -100,15 +95,11 @@ class Machine:
         draw: Callable[[Draw, Scope, Evaluator], np.ndarray] | None = None,
     ) -> Evaluator:
         """Carry out the assignments among the steps. `draw`, if given, supplies the values of draws."""
-        for statement, scope in self.passes(
-            [s for s in steps if draw or isinstance(s, Assign | Scan)], state
-        ):
+        for statement, scope in self.passes([s for s in steps if draw or isinstance(s, Assign | Scan)], state):
             if isinstance(statement, Assign):
                 state.assign(statement, scope, self.shapes[node_name(statement)])
             elif draw and isinstance(statement, Draw):
-                state.store(
-                    statement.target, scope, self.shapes[node_name(statement)], draw(statement, scope, state)
-                )
+                state.store(statement.target, scope, self.shapes[node_name(statement)], draw(statement, scope, state))
         return state
 
     def rows(self, statement: Draw | Term, state: Evaluator) -> np.ndarray:

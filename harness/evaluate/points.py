@@ -84,9 +84,7 @@ def _without_sums(plan: Plan) -> list[Step]:
     return [step for step in recipe.forward if any(node_name(s) in kept for s in unnest([step]))]
 
 
-def _to_model(
-    plan: Plan, points: np.ndarray, rng: np.random.Generator | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _to_model(plan: Plan, points: np.ndarray, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
     recipe = plan.recipe
     machine, steps = Machine(recipe.constants, recipe.shapes), recipe.forward if rng else _without_sums(plan)
     free, near_cut_off = np.empty((len(points), plan.model.size)), np.zeros(len(points))

@@ -33,16 +33,12 @@ def repair(model: Model, free: np.ndarray, rng: np.random.Generator) -> np.ndarr
             return free
         # Change a whole variable, or a few of its elements, by a step of any size.
         share = rng.choice([1.0, 0.3, 0.03], (len(free), 1))
-        chosen = (variable == rng.integers(len(model.free), size=(len(free), 1))) & (
-            rng.random(free.shape) < share
-        )
+        chosen = (variable == rng.integers(len(model.free), size=(len(free), 1))) & (rng.random(free.shape) < share)
         step = rng.standard_normal((len(free), 1)) * 10 ** rng.uniform(-1, 2.5, (len(free), 1))
         moved = np.where(rng.random((len(free), 1)) < 0.5, free + step, free * np.exp(np.clip(step, -8, 8)))
         moved = np.where(chosen, np.where(model.discrete, np.round(moved), moved), free)
         proposed = faults(moved)
-        better = (proposed <= current).all(axis=0) & (
-            (proposed < current).any(axis=0) | (np.abs(step[:, 0]) < 1)
-        )
+        better = (proposed <= current).all(axis=0) & ((proposed < current).any(axis=0) | (np.abs(step[:, 0]) < 1))
         free[better], current[:, better] = moved[better], proposed[:, better]
         order = np.argsort(current.sum(axis=0), kind="stable")
         free[order[-16:]], current[:, order[-16:]] = free[order[:16]], current[:, order[:16]]
@@ -50,7 +46,5 @@ def repair(model: Model, free: np.ndarray, rng: np.random.Generator) -> np.ndarr
     if best.any():
         culprit = factors[int(best.argmax())]
         hint = "Check its data against its distribution, or give initial values with --inits."
-        raise InputError(
-            f"no starting point was found at which {node_name(culprit)} is possible", culprit.span, hint
-        )
+        raise InputError(f"no starting point was found at which {node_name(culprit)} is possible", culprit.span, hint)
     return free

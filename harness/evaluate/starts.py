@@ -47,9 +47,7 @@ def find_starts(plan: Plan, count: int, rng: np.random.Generator) -> np.ndarray:
     candidates, found = _Candidates(model), np.empty((0, plan.size))
     for attempt, (jitter, ignore_vague) in enumerate(_ATTEMPTS * 2):
         use_inits = bool(model.spec.inits) and attempt < len(_ATTEMPTS)
-        free = candidates.draw(
-            max(_SPARE * count, 16), rng, jitter / (4 if use_inits else 1), ignore_vague, use_inits
-        )
+        free = candidates.draw(max(_SPARE * count, 16), rng, jitter / (4 if use_inits else 1), ignore_vague, use_inits)
         found = np.concatenate([found, _best(plan, from_model(plan, free)[0], count - len(found))])
         if len(found) == count:
             return _tame(plan, found)
@@ -57,9 +55,7 @@ def find_starts(plan: Plan, count: int, rng: np.random.Generator) -> np.ndarray:
         found = from_model(plan, repair(model, candidates.draw(count, rng, 0.3, True, True), rng))[0]
         found = _best(plan, found, count)
     if not len(found):
-        raise InputError(
-            "no starting point of positive density was found", hint="Give initial values with --inits."
-        )
+        raise InputError("no starting point of positive density was found", hint="Give initial values with --inits.")
     return _spread(plan, found, count, rng)
 
 
@@ -105,13 +101,8 @@ class _Candidates:
         draws = [s for s in model.statements if isinstance(s, Draw) and len(free_places(s, symbols))]
         assignments = [statement for statement in model.statements if isinstance(statement, Assign)]
         parents = needed(assignments, names(*(expr for draw in draws for expr in inputs(draw))))
-        statements: list[Assign | Draw] = [
-            *parents,
-            *(part for draw in draws for part in by_length(draw, symbols)),
-        ]
-        self._steps = [
-            s for step in schedule(statements, symbols, generative=True) for s in _hasten(step, symbols)
-        ]
+        statements: list[Assign | Draw] = [*parents, *(part for draw in draws for part in by_length(draw, symbols))]
+        self._steps = [s for step in schedule(statements, symbols, generative=True) for s in _hasten(step, symbols)]
         self._machine = Machine(symbols.constants, symbols.shapes)
         self._defined = {node_name(statement) for statement in statements}
         self._cells = 10 * self._machine.cells(statements)
@@ -129,9 +120,7 @@ class _Candidates:
             state = machine.at_model(model, given[batch])
             for name in self._defined:  # a bound or a series may read what has no value yet
                 state.allocate(name, machine.shapes[name])
-            machine.run(
-                self._steps, state, partial(typical_values, rng=rng, jitter=jitter, ignore_vague=ignore_vague)
-            )
+            machine.run(self._steps, state, partial(typical_values, rng=rng, jitter=jitter, ignore_vague=ignore_vague))
             free[batch] = machine.model_points(model, state)
         return free
 
@@ -157,9 +146,7 @@ def _fit_inits(model: Model, inits: Mapping[str, np.ndarray]) -> np.ndarray:
                 values = values.reshape(free.shape)
             if values.ndim != len(free.shape):
                 given, wanted = (" x ".join(map(str, shape)) or "1" for shape in (values.shape, free.shape))
-                raise InputError(
-                    f"the initial values of {free.name} have size {given}, but it has size {wanted}"
-                )
+                raise InputError(f"the initial values of {free.name} have size {given}, but it has size {wanted}")
             padded = np.full(np.maximum(values.shape, free.shape).astype(int), np.nan)
             padded[tuple(map(slice, values.shape))] = values
             point[columns] = padded[tuple(map(slice, free.shape))].ravel()[free.flat]

@@ -22,9 +22,7 @@ def typical_values(
 ) -> np.ndarray:
     """(row, point, axes...) values. Where the state has one already, that is the middle; data stay as they are."""
     distribution, given = DISTRIBUTIONS[draw.distribution], state.value(draw.target, scope)
-    given = np.broadcast_to(
-        given, (scope.rows, state.points, *given.shape[given.ndim - len(target_axes(draw)) :])
-    )
+    given = np.broadcast_to(given, (scope.rows, state.points, *given.shape[given.ndim - len(target_axes(draw)) :]))
     if distribution.discrete:
         bounded = draw if distribution.log_cdf else replace(draw, bounds=None)
         return np.where(np.isnan(given), simulate(bounded, scope, state, rng), given)
@@ -34,9 +32,7 @@ def typical_values(
         warnings.simplefilter("ignore", RuntimeWarning)
         if distribution.support != "real":
             return _constrained(distribution.support, given, noise / 2)
-        lower, upper = (
-            state.value(limit, scope) if limit else np.asarray(np.nan) for limit in support_limits(draw)
-        )
+        lower, upper = (state.value(limit, scope) if limit else np.asarray(np.nan) for limit in support_limits(draw))
         middle, spread = np.zeros(given.shape), np.ones(given.shape)
         if distribution.can_simulate:
             probes = [simulate(replace(draw, bounds=None), scope, state, rng) for _ in range(_PROBES)]
@@ -46,9 +42,7 @@ def typical_values(
             spread = np.fmin((high - low) / 2, 1.0)
         if ignore_vague:  # the middle of dunif(0, 1000) is no better a guess than 1
             wide = (upper - lower > 20) & (lower <= 1) & (upper > 1)
-            middle = np.where(
-                wide & (np.abs(middle) < 3), _free(np.fmax(lower + 1, 0.0), lower, upper), middle
-            )
+            middle = np.where(wide & (np.abs(middle) < 3), _free(np.fmax(lower + 1, 0.0), lower, upper), middle)
             spread = np.where(wide & (lower < -1), np.fmin(spread, 4 / (upper - lower)), spread)
         own = _free(given, lower, upper)
         values = _bounded(np.where(np.isfinite(own), own, middle) + spread * noise, lower, upper)
@@ -61,10 +55,7 @@ def typical_values(
 
 def _free(x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """The unconstrained scale, where a NaN bound is none."""
-    above, below = (
-        np.where(np.isnan(lower), 0, np.log(x - lower)),
-        np.where(np.isnan(upper), 0, np.log(upper - x)),
-    )
+    above, below = (np.where(np.isnan(lower), 0, np.log(x - lower)), np.where(np.isnan(upper), 0, np.log(upper - x)))
     return np.where(np.isnan(lower) & np.isnan(upper), x, above - below)
 
 
@@ -80,8 +71,6 @@ def _constrained(support: str, given: np.ndarray, noise: np.ndarray) -> np.ndarr
     if support == "simplex":
         return special.softmax(np.log(np.where(given > 0, given, 1)) + noise, axis=-1)
     size = given.shape[-1]
-    middle = np.where(
-        np.isnan(logdet(given))[..., None, None], np.eye(size), (given + np.swapaxes(given, -1, -2)) / 2
-    )
+    middle = np.where(np.isnan(logdet(given))[..., None, None], np.eye(size), (given + np.swapaxes(given, -1, -2)) / 2)
     root = cholesky(middle) @ (np.tril(noise, -1) / size + np.eye(size) * np.exp(noise / 2))
     return root @ np.swapaxes(root, -1, -2)

@@ -122,9 +122,7 @@ def push_sum(loops: tuple[Loop, ...], body: Expr) -> Expr:
     for sign, term in terms:
         moving, rest = split_factors(term, lambda factor: varies(factor, loops))
         if varies(term, loops):
-            total = (
-                push_sum(loops, moving) if len(terms_of(moving)) > 1 else call("sum", Array(loops, moving))
-            )
+            total = push_sum(loops, moving) if len(terms_of(moving)) > 1 else call("sum", Array(loops, moving))
             parts.append((sign, product([rest, total])))
     return add_up(parts)
 
@@ -160,9 +158,7 @@ def hoist(expr: Expr, loops: tuple[Loop, ...], store: Callable[[tuple[Loop, ...]
         match node:
             case Array():
                 return replace(node, body=visit(node.body, axes + node.axes)) if is_box(node.axes) else node
-            case Call(function) if (
-                function != "index" and FUNCTIONS[function].kind != "block" and _is_costly(node)
-            ):
+            case Call(function) if function != "index" and FUNCTIONS[function].kind != "block" and _is_costly(node):
                 used = tuple(loop for loop in loops + axes if varies(node, [loop]))
                 if not set(loops) <= set(used):
                     return store(used, node)

@@ -98,9 +98,7 @@ class Printer(ABC):
         if math.isnan(value):
             return Code(self.not_a_number)
         size = abs(float(value))
-        digits = (
-            self.infinity if math.isinf(size) else repr(int(size) if size % 1 == 0 and size < 1e9 else size)
-        )
+        digits = self.infinity if math.isinf(size) else repr(int(size) if size % 1 == 0 and size < 1e9 else size)
         return Code(f"-{digits}", Binding.SIGN) if value < 0 else Code(digits)
 
     def counter(self, expr: Counter) -> Code:

@@ -26,9 +26,7 @@ def vector(*values: Value) -> np.ndarray:
     return np.array(scalars, dtype=object)
 
 
-def apply_call(
-    call: Call, value_of: Callable[[Expr], Value], circuit: Circuit, dialect: Dialect | None
-) -> Value:
+def apply_call(call: Call, value_of: Callable[[Expr], Value], circuit: Circuit, dialect: Dialect | None) -> Value:
     name = call.function
     if name == "ifelse":  # only the branch that the data pick has to exist
         condition = value_of(call.arguments[0])
@@ -98,9 +96,7 @@ def _rearrange(call: Call, values: list[Value], circuit: Circuit) -> Value:
         case "inprod", [a, b]:
             return circuit.apply(functions.inner_product, vector(a), vector(b))
         case "%*%", [a, b]:
-            return _multiply(
-                np.atleast_1d(np.asarray(a, object)), np.atleast_1d(np.asarray(b, object)), circuit
-            )
+            return _multiply(np.atleast_1d(np.asarray(a, object)), np.atleast_1d(np.asarray(b, object)), circuit)
         case "dsum", [terms]:
             return circuit.apply(functions.SUMMARIES["sum"], vector(terms))
         case "dsum", [total, *others]:

@@ -47,9 +47,7 @@ def sum_states(tables: Iterable[Table]) -> np.ndarray:
         if entries > MOST_ENTRIES:
             raise Unsupported("the discrete nodes have too many joint states to sum")
         product = sum((table.over(scope) for table in joined.values()), np.zeros(1))
-        rest = Table(
-            tuple(k for k in scope if k != latent), np.logaddexp.reduce(product, scope.index(latent))
-        )
+        rest = Table(tuple(k for k in scope if k != latent), np.logaddexp.reduce(product, scope.index(latent)))
         for key, table in joined.items():
             for other in set(table.scope) - {latent}:
                 del holding[other][key]

@@ -82,9 +82,7 @@ class Execution:
             varies = self.varies[group.inputs].any(axis=1)
             if not varies.all():
                 inputs = np.moveaxis(self.plain[group.inputs[~varies]], 1, -1)
-                self.plain[group.outputs[~varies]] = np.moveaxis(
-                    self._call(group.operations[0], inputs), -1, 1
-                )
+                self.plain[group.outputs[~varies]] = np.moveaxis(self._call(group.operations[0], inputs), -1, 1)
             by_lengths = defaultdict(list)
             for operation in (group.operations[place] for place in np.flatnonzero(varies)):
                 scope = self._scope(operation)

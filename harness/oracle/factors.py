@@ -70,9 +70,7 @@ def _next_whole(x: np.ndarray) -> np.ndarray:
 
 def _for_each(value: Value, count: int) -> list[Any]:
     """An array's elements, or a single number as many times."""
-    return (
-        np.broadcast_to(vector(value), count).tolist() if isinstance(value, np.ndarray) else [value] * count
-    )
+    return np.broadcast_to(vector(value), count).tolist() if isinstance(value, np.ndarray) else [value] * count
 
 
 class _Collector:
@@ -89,9 +87,7 @@ class _Collector:
         for loops, statement in flatten(self.model.source.statements):
             if isinstance(statement, Term):
                 for counters in self.model.passes(loops, {}):
-                    self._add_term(
-                        statement.name, statement.observed, self.model.value(statement.value, counters)
-                    )
+                    self._add_term(statement.name, statement.observed, self.model.value(statement.value, counters))
         for row in self.model.draws():
             self._start_from(row)
         self._follow()
@@ -153,11 +149,7 @@ class _Collector:
         call, seen = statement.distribution, self.model.left_side(row)
         values = [self.model.value(argument, row.counters) for argument in call.arguments]
         subject = values[0]
-        if (
-            call.function in ("dinterval", "dround")
-            and isinstance(subject, Cell)
-            and self._is_absent(subject)
-        ):
+        if call.function in ("dinterval", "dround") and isinstance(subject, Cell) and self._is_absent(subject):
             assert isinstance(seen, float)
             if call.function == "dinterval":
                 lower, upper = [-math.inf, *elements(values[1]), math.inf][int(seen) : int(seen) + 2]

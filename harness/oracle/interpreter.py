@@ -149,13 +149,7 @@ def _run_data_block(source: Source, data: Data, circuit: Circuit) -> Mapping[str
     return {**data.values, **{name: np.asarray(value, dtype=float) for name, value in values.items()}}
 
 
-def _evaluate(
-    factors: Factors,
-    groups: list[Group],
-    plain: np.ndarray,
-    most: int,
-    grid: float | None,
-) -> Density:
+def _evaluate(factors: Factors, groups: list[Group], plain: np.ndarray, most: int, grid: float | None) -> Density:
     """`most` is the greatest count that a latent with no upper bound takes."""
     states = {
         cell.number: np.arange(least, 1 + (greatest if math.isfinite(greatest) else most), dtype=float)

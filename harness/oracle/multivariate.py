@@ -40,9 +40,7 @@ def _form(function: Function, *ranks: int) -> Joint:
 def _definite(matrix: np.ndarray) -> np.ndarray:
     """The matrices, with NaN for any that is not symmetric and positive definite."""
     asymmetry = np.abs(matrix - matrix.mT).max(axis=(-2, -1), keepdims=True)
-    return np.where(
-        asymmetry <= _EQUAL * np.abs(matrix).max(axis=(-2, -1), keepdims=True), _checked(matrix), np.nan
-    )
+    return np.where(asymmetry <= _EQUAL * np.abs(matrix).max(axis=(-2, -1), keepdims=True), _checked(matrix), np.nan)
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray:
@@ -109,9 +107,7 @@ def _ordered(noise: Any) -> Joint:
     return Joint(log_density, (0, 0, 1))
 
 
-def _normal_mixture(
-    x: np.ndarray, means: np.ndarray, precisions: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
+def _normal_mixture(x: np.ndarray, means: np.ndarray, precisions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     parts = stats.norm.logpdf(x[..., None], means, precisions**-0.5)
     return special.logsumexp(parts + np.log(_shares(weights)), axis=-1)
 
@@ -146,9 +142,7 @@ def _intrinsic_car(
     """A normal density over the directions that differences between neighbours determine: all but `c`."""
     structure = _structure(adj, np.ones_like(adj) if weights is None else weights, num)
     rank = np.linalg.matrix_rank(structure) if c is None else len(x) - c
-    return (
-        rank / 2 * np.log(tau / (2 * np.pi)) - tau / 2 * x @ structure @ x + (_centred(x) if zero_mean else 0)
-    )
+    return rank / 2 * np.log(tau / (2 * np.pi)) - tau / 2 * x @ structure @ x + (_centred(x) if zero_mean else 0)
 
 
 def _intrinsic_form(names: str, **fixed: float) -> Joint:
@@ -214,9 +208,7 @@ FAMILIES: Mapping[str, Mapping[str, Joint]] = {
     "dmnorm": {
         "mean prec": Joint(_normal, (1, 1, 2)),
         "mean cov": Joint(_normal_of_covariance, (1, 1, 2)),
-        "mean cholesky prec_param": _form(
-            lambda x, m, u, p: _normal_of_covariance(x, m, _from_root(u, p)), 1, 1, 2, 0
-        ),
+        "mean cholesky prec_param": _form(lambda x, m, u, p: _normal_of_covariance(x, m, _from_root(u, p)), 1, 1, 2, 0),
     },
     "dmnorm.vcov": {"mean cov": Joint(_normal_of_covariance, (1, 1, 2))},
     "dmt dmvt": {

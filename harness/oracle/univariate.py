@@ -50,9 +50,7 @@ class Univariate:
         """
         parameters = self.convert(*arguments)
         ends = (np.ceil(lower), np.floor(upper)) if self.discrete else (lower, upper)
-        positive = np.isfinite(np.fmax(*(self.log_density(end, *arguments) for end in ends))) & (
-            lower < upper
-        )
+        positive = np.isfinite(np.fmax(*(self.log_density(end, *arguments) for end in ends))) & (lower < upper)
         if self.discrete:
             lower, upper = ends[0] - 1, ends[1]
         below, within = (self.scipy.logcdf(end, *parameters) for end in (lower, upper))
@@ -89,9 +87,7 @@ FAMILIES: Mapping[str, Mapping[str, Univariate]] = {
     "dbetabin": _family(stats.betabinom, {"a b n": lambda a, b, n: (n, a, b)}),
     "dgeom": _family(stats.geom, {"prob": _same}),
     "dgeom0": _family(stats.geom, {"prob": lambda p: (p, -1)}),
-    "dhyper": _family(
-        stats.nchypergeom_fisher, {"n1 n2 m1 psi": lambda n1, n2, m1, odds: (n1 + n2, n1, m1, odds)}
-    ),
+    "dhyper": _family(stats.nchypergeom_fisher, {"n1 n2 m1 psi": lambda n1, n2, m1, odds: (n1 + n2, n1, m1, odds)}),
     "dbeta": _family(stats.beta, {"shape1 shape2": _same, "mean sd": _mean_and_sd_of_beta}),
     "dchisqr dchisq": _family(stats.chi2, {"df": _same}),
     "dnchisqr dnchisq": _family(stats.ncx2, {"df ncp": _same}),
@@ -118,10 +114,7 @@ FAMILIES: Mapping[str, Mapping[str, Univariate]] = {
     ),
     "dinvgamma": _family(
         stats.invgamma,
-        {
-            "shape scale": lambda shape, scale: (shape, 0, scale),
-            "shape rate": lambda shape, rate: (shape, 0, 1 / rate),
-        },
+        {"shape scale": lambda shape, scale: (shape, 0, scale), "shape rate": lambda shape, rate: (shape, 0, 1 / rate)},
     ),
     "dggamma dgen.gamma": _family(
         stats.gengamma, {"r mu beta": lambda r, mu, beta: (r, np.where(beta > 0, beta, np.nan), 0, 1 / mu)}
@@ -136,16 +129,10 @@ FAMILIES: Mapping[str, Mapping[str, Univariate]] = {
             "meanlog varlog": lambda mu, var: (np.sqrt(var), 0, np.exp(mu)),
         },
     ),
-    "dlogis": _family(
-        stats.logistic, {"location rate": lambda mu, rate: (mu, 1 / rate), "location scale": _same}
-    ),
+    "dlogis": _family(stats.logistic, {"location rate": lambda mu, rate: (mu, 1 / rate), "location scale": _same}),
     "dnorm": _family(
         stats.norm,
-        {
-            "mean tau": lambda mu, tau: (mu, tau**-0.5),
-            "mean sd": _same,
-            "mean var": lambda mu, var: (mu, np.sqrt(var)),
-        },
+        {"mean tau": lambda mu, tau: (mu, tau**-0.5), "mean sd": _same, "mean var": lambda mu, var: (mu, np.sqrt(var))},
     ),
     "dnt": _family(stats.nct, {"mu tau df": lambda mu, tau, df: (df, mu * np.sqrt(tau), 0, tau**-0.5)}),
     "dpar": _family(stats.pareto, {"alpha c": lambda alpha, least: (alpha, 0, least)}),
@@ -169,9 +156,7 @@ FAMILIES: Mapping[str, Mapping[str, Univariate]] = {
 }
 
 # OpenBUGS counts the whole urn where JAGS counts its second colour.
-WINBUGS_HYPERGEOMETRIC = _family(
-    stats.nchypergeom_fisher, {"n m N psi": lambda n, m, total, odds: (total, n, m, odds)}
-)
+WINBUGS_HYPERGEOMETRIC = _family(stats.nchypergeom_fisher, {"n m N psi": lambda n, m, total, odds: (total, n, m, odds)})
 
 
 def _poisson_of_fractions(x: np.ndarray, mean: np.ndarray) -> np.ndarray:

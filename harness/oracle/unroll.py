@@ -105,9 +105,7 @@ class Unrolled:
             yield from self.passes(loops[1:], {**counters, loops[0].counter: count})  # type: ignore[dict-item]
 
     def draws(self) -> list[Row]:
-        drawn = [
-            name for name, found in self.definitions.items() if any(isinstance(s, Draw) for _, s in found)
-        ]
+        drawn = [name for name, found in self.definitions.items() if any(isinstance(s, Draw) for _, s in found)]
         return [row for name in drawn for row in self.variable(name).rows if isinstance(row.statement, Draw)]
 
     def left_side(self, row: Row) -> Value:
@@ -122,9 +120,7 @@ class Unrolled:
         if name not in self._variables:
             variable = self._variables[name] = self._declare(name)
             # Empty subscripts on the left take their lengths from the statements that state theirs.
-            for loops, statement in sorted(
-                self.definitions.get(name, ()), key=lambda d: _is_open(d[1].target)
-            ):
+            for loops, statement in sorted(self.definitions.get(name, ()), key=lambda d: _is_open(d[1].target)):
                 for counters in self.passes(loops, {}):
                     self._add_row(variable, statement, counters)
         return self._variables[name]
@@ -276,8 +272,6 @@ def _is_open(target: Name) -> bool:
 def _names(source: Source) -> Iterator[Name]:
     """Every mention of a variable, with those on the left of a statement last."""
     statements = list(flatten(source.statements))
-    exprs: list[Expr] = [
-        e for loops, s in statements for e in (*(loop.range for loop in loops), *right_side(s))
-    ]
+    exprs: list[Expr] = [e for loops, s in statements for e in (*(loop.range for loop in loops), *right_side(s))]
     exprs += [s.target for _, s in statements if not isinstance(s, Term)]
     return (node for expr in exprs for node in descend(expr) if isinstance(node, Name))

@@ -62,9 +62,7 @@ def bind(spec: Spec) -> tuple[list[Statement], Symbols]:
     _name_first_obstacle(pending)
     bound = [statement for item in pending for statement in item.statements or ()]
     check_defined_once(bound, symbols)
-    left = {
-        id(folding.statement): _unfolded(folding, symbols) for item in pending for folding in item.foldings
-    }
+    left = {id(folding.statement): _unfolded(folding, symbols) for item in pending for folding in item.foldings}
     return [part for statement in bound for part in left.get(id(statement), [statement])], symbols
 
 
@@ -127,11 +125,7 @@ def _declare(declared: dict[str, nodes.Name], symbols: Symbols, dialect: str | N
     for name, node in list(declared.items()):
         site = Site(symbols, dialect, node.span)
         try:
-            sizes = [
-                site.whole(scalar(s, site), "a dimension", node.span)
-                for s in node.subscripts
-                if s is not None
-            ]
+            sizes = [site.whole(scalar(s, site), "a dimension", node.span) for s in node.subscripts if s is not None]
         except Waiting:
             continue
         if sizes and name not in symbols.shapes:
@@ -164,9 +158,7 @@ def _advance(item: _Pending, symbols: Symbols, dialect: str | None, declared: di
         if site.scope.rows == 0:
             item.extent, item.statements = (), []
         elif isinstance(item.node, nodes.Term):
-            term = Term(
-                site.loops, item.node.name, scalar(item.node.value, site), item.node.observed, item.node.span
-            )
+            term = Term(site.loops, item.node.name, scalar(item.node.value, site), item.node.observed, item.node.span)
             item.statements = complete([term], site)
         else:
             if item.extent is None:
@@ -209,12 +201,8 @@ def _unfolded(folding: Folding, symbols: Symbols) -> list[Assign]:
     keep[folding.open] = True
     name = written(statement).name
     if len(folding.open) and name in symbols.constants:
-        places = symbols.folder.places(
-            statement.target, folding.scope.take(folding.open), symbols.shapes[name]
-        )
+        places = symbols.folder.places(statement.target, folding.scope.take(folding.open), symbols.shapes[name])
         if (given := places[symbols.known(name)[places]]).size:
             element = element_name(name, symbols.shapes[name], given[0])
-            raise InputError(
-                f"{element} is given in the data, so it cannot also be defined with <-", statement.span
-            )
+            raise InputError(f"{element} is given in the data, so it cannot also be defined with <-", statement.span)
     return restrict(statement, keep, symbols)

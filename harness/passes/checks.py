@@ -25,9 +25,7 @@ def check_indices(found: Iterable[Access], symbols: Symbols, span: Span | None) 
     for access in found:
         name, shape = access.read.name, symbols.shapes[access.read.name]
         if len(shape) != len(access.read.indices):
-            raise InputError(
-                f"{name} has {len(shape)} dimensions, but {len(access.read.indices)} subscripts", span
-            )
+            raise InputError(f"{name} has {len(shape)} dimensions, but {len(access.read.indices)} subscripts", span)
         indices = access.indices(symbols)
         for index, size in zip(indices, shape, strict=True):
             wrong = ((index < 1) | (index > size) | (index % 1 > 0)) & access.mask
@@ -84,9 +82,7 @@ def check_reads(statements: Sequence[Statement], symbols: Symbols, spec: Spec) -
             name, elements = written(statement).name, written_places(statement, symbols)
             if isinstance(statement, Assign) and (both := elements[drawn[name][elements]]).size:
                 cause = f"{element_name(name, symbols.shapes[name], both[0])} is defined by both <- and ~"
-                raise InputError(
-                    cause, statement.span, "That is allowed only where the <- depends on data alone."
-                )
+                raise InputError(cause, statement.span, "That is allowed only where the <- depends on data alone.")
             defined[name][elements], drawn[name][elements] = True, isinstance(statement, Draw)
     for statement in statements:
         for access in accesses(inputs(statement), instances(statement.loops, symbols.constants), symbols):
@@ -96,9 +92,7 @@ def check_reads(statements: Sequence[Statement], symbols: Symbols, spec: Spec) -
                 elements = access.elements(symbols)[1]
                 if (holes := elements[~defined[name][elements]]).size:
                     given = name in spec.data.values
-                    cause = (
-                        "is missing from the data, and has no distribution" if given else "is never defined"
-                    )
+                    cause = "is missing from the data, and has no distribution" if given else "is never defined"
                     hint = _data_row(name, holes[0], symbols, spec)
                     raise InputError(
                         f"{element_name(name, symbols.shapes[name], holes[0])} {cause}", statement.span, hint

@@ -34,9 +34,7 @@ def place_target(
     inner = replace(site)
     for axis in axes_of(target):
         inner.enter(axis, node.span)
-    indices = [
-        inner.whole(index, "an index on the left", node.target.span) for index in element_of(target).indices
-    ]
+    indices = [inner.whole(index, "an index on the left", node.target.span) for index in element_of(target).indices]
     return target, tuple(int(index.max(initial=0)) for index in indices)
 
 
@@ -49,9 +47,7 @@ def _sizes_on_the_right(node: nodes.Assign | nodes.Draw, site: Site, rank: int |
     name = match_distribution(node.distribution, site.dialect)[0].distribution
     own_rank = DISTRIBUTIONS[name].rank if name in DISTRIBUTIONS else 1
     if rank not in (None, own_rank):
-        raise InputError(
-            f"the size of {node.target.name} cannot be worked out: give its ranges", node.target.span
-        )
+        raise InputError(f"the size of {node.target.name} cannot be worked out: give its ranges", node.target.span)
     if not own_rank:
         return []
     arguments = translate_distribution(node.distribution, site)[1]
@@ -65,14 +61,10 @@ def define(node: nodes.Assign | nodes.Draw, target: Read | Array, site: Site) ->
         return _draw(node, target, site)
     target, (value,) = _fit_to(target, [translate(node.value, site)], site)
     match value:
-        case Array(axes, Call("pick", (block, *places))) if places == [
-            Counter(axis.counter) for axis in axes
-        ]:
+        case Array(axes, Call("pick", (block, *places))) if places == [Counter(axis.counter) for axis in axes]:
             return [Assign(site.loops, target, block, node.span)]
     places = [position(axis) for axis in axes_of(target)]
-    return [
-        Assign((*site.loops, *axes_of(target)), element_of(target), vectors.at(value, *places), node.span)
-    ]
+    return [Assign((*site.loops, *axes_of(target)), element_of(target), vectors.at(value, *places), node.span)]
 
 
 def _fit_to(target: Read | Array, values: list[Expr], site: Site) -> tuple[Read | Array, list[Expr]]:
@@ -101,13 +93,9 @@ def _draw(node: nodes.Draw, target: Read | Array, site: Site) -> Sequence[Statem
     if node.bounds and (node.bounds.lower or node.bounds.upper):
         if rank:
             raise InputError("only a distribution of one variable can have bounds", node.span)
-        lower, upper = (
-            scalar(limit, site) if limit else None for limit in (node.bounds.lower, node.bounds.upper)
-        )
+        lower, upper = (scalar(limit, site) if limit else None for limit in (node.bounds.lower, node.bounds.upper))
         flat = name in ("dflat", "dhalfflat", "dloglik")
-        bounds = Bounds(
-            "truncate" if node.bounds.kind == "truncate" and not flat else "restrict", lower, upper
-        )
+        bounds = Bounds("truncate" if node.bounds.kind == "truncate" and not flat else "restrict", lower, upper)
     if distribution and "[" not in distribution.parameters:  # an array of independent draws
         target, arguments = _fit_to(target, arguments, site)
         places = [position(axis) for axis in axes_of(target)]
@@ -120,9 +108,7 @@ def _draw(node: nodes.Draw, target: Read | Array, site: Site) -> Sequence[Statem
         site.check_lengths([(shaped, -1), (arguments[3 if name == "car.proper" else 2], 0)], node.span)
         return bind_field(draw, site.constant, site.symbols)
     if rank or name == "dnormmix":
-        site.check_lengths(
-            [(a, axis) for a in (shaped, *arguments) for axis in range(len(axes_of(a)))], node.span
-        )
+        site.check_lengths([(a, axis) for a in (shaped, *arguments) for axis in range(len(axes_of(a)))], node.span)
     if name == "dinvwish":
         return [replace(draw, arguments=(*arguments, open_block(Call("inverse", (shaped,)))))]
     return [draw]

@@ -26,10 +26,7 @@ from harness.passes.expand import log_density
 
 
 def find_dimensions(
-    variables: Iterable[str],
-    statements: Sequence[Statement],
-    parameters: Sequence[Parameter],
-    symbols: Symbols,
+    variables: Iterable[str], statements: Sequence[Statement], parameters: Sequence[Parameter], symbols: Symbols
 ) -> dict[str, tuple[Expr, ...]]:
     """A dimension is the bound of a loop that runs along it, where one has the right value."""
     candidates: dict[tuple[str, int], list[Expr]] = {}
@@ -40,9 +37,7 @@ def find_dimensions(
 
     def dimension(name: str, axis: int) -> Expr:
         size = symbols.shapes[name][axis]
-        fitting = [
-            e for e in candidates.get((name, axis), ()) if symbols.folder.value(e, Scope()).item() == size
-        ]
+        fitting = [e for e in candidates.get((name, axis), ()) if symbols.folder.value(e, Scope()).item() == size]
         return min(
             fitting, key=lambda e: (bool(names(e) & symbols.generated), not names(e)), default=None
         ) or symbols.extent(name, axis)
@@ -91,8 +86,6 @@ def integer_constants(statements: Sequence[Statement], sizes: Iterable[Expr]) ->
 def with_integers(constants: Mapping[str, np.ndarray], integers: Collection[str]) -> dict[str, np.ndarray]:
     """The constants with those named as int64. An element with no value, which nothing reads, becomes 1."""
     return {
-        name: np.nan_to_num(values, nan=1, posinf=1, neginf=1).astype(np.int64)
-        if name in integers
-        else values
+        name: np.nan_to_num(values, nan=1, posinf=1, neginf=1).astype(np.int64) if name in integers else values
         for name, values in constants.items()
     }

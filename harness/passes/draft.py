@@ -37,11 +37,7 @@ class Draft:
 
     def varying(self) -> set[str]:
         """The variables that have some element which is not constant."""
-        return {
-            *self.definitions(),
-            *(p.name for p in self.parameters),
-            *(free.name for free in self.model.free),
-        }
+        return {*self.definitions(), *(p.name for p in self.parameters), *(free.name for free in self.model.free)}
 
     def positive(self) -> frozenset[str]:
         """The variables that are above zero wherever the density is not zero."""

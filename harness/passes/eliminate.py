@@ -40,9 +40,7 @@ def eliminate(factors: sparse.csr_array, counts: np.ndarray, most_states: int) -
         by_digit = np.moveaxis(grid, place, -1).reshape(-1, digits)
         joint[place, : len(by_digit), :digits] = by_digit
         rest[place, by_digit] = np.arange(len(by_digit))[:, None]
-    return Elimination(
-        step, component, slot, tuple(sizes), slots, padded, np.bincount(component), joint, rest
-    )
+    return Elimination(step, component, slot, tuple(sizes), slots, padded, np.bincount(component), joint, rest)
 
 
 def _order(links: sparse.csr_array, component: np.ndarray) -> np.ndarray:

@@ -73,15 +73,11 @@ def log_probability(draw: Draw) -> Expr:
     distribution = DISTRIBUTIONS[draw.distribution]
     assert draw.bounds is not None
     if distribution.log_cdf is None:
-        raise InputError(
-            f"{draw.distribution} cannot be truncated: it has no distribution function", draw.span
-        )
+        raise InputError(f"{draw.distribution} cannot be truncated: it has no distribution function", draw.span)
     lower, upper = draw.bounds.lower, draw.bounds.upper
     if distribution.discrete:  # the lower bound is inclusive
         lower = lower and fill("-floor(-lower) - 1", {"lower": lower})
-    below, beyond = (
-        log_tails(distribution, draw.arguments, limit) if limit else None for limit in (lower, upper)
-    )
+    below, beyond = (log_tails(distribution, draw.arguments, limit) if limit else None for limit in (lower, upper))
     if below is None or beyond is None:
         return below[1] if below else beyond[0] if beyond else ZERO
     # Subtract on the side where the two probabilities are small, to keep their digits.
@@ -104,9 +100,7 @@ def log_tails(distribution: Distribution, arguments: Sequence[Expr], x: Expr) ->
         inner = lower if distribution.discrete else inner
         x = call("ifelse", under, inner, call("ifelse", over, inner, x))
     never = Number(IMPOSSIBLE)
-    cdf, sf = (
-        distribution.fill(text, arguments, x=x) for text in (distribution.log_cdf, distribution.log_sf)
-    )
+    cdf, sf = (distribution.fill(text, arguments, x=x) for text in (distribution.log_cdf, distribution.log_sf))
     return (
         simplify(call("ifelse", under, never, call("ifelse", over, ZERO, cdf))),
         simplify(call("ifelse", under, ZERO, call("ifelse", over, never, sf))),

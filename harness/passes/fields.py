@@ -35,18 +35,14 @@ class Neighbours:
         gaps = abs(matrix - matrix.T).tocoo()
         if gaps.nnz and gaps.data.max() > 1e-3 * abs(weights).max():
             a, b = (int(places[gaps.data.argmax()]) + 1 for places in gaps.coords)
-            raise InputError(
-                f"the neighbours are not symmetric: areas {a} and {b} weigh each other unequally", span
-            )
+            raise InputError(f"the neighbours are not symmetric: areas {a} and {b} weigh each other unequally", span)
 
     def spectrum(self, variances: np.ndarray) -> np.ndarray:
         scaled = self.weights * np.sqrt(variances[self.second] / variances[self.first])
         return np.linalg.eigvalsh((self.matrix(scaled) + self.matrix(scaled).T).toarray() / 2)
 
 
-def neighbours(
-    adjacent: np.ndarray, weights: np.ndarray, counts: np.ndarray, span: Span | None
-) -> Neighbours:
+def neighbours(adjacent: np.ndarray, weights: np.ndarray, counts: np.ndarray, span: Span | None) -> Neighbours:
     if not (counts >= 0).all() or not counts.sum() == len(adjacent) == len(weights):
         raise InputError(
             f"the neighbour counts add up to {counts.sum():g}, "
@@ -67,10 +63,7 @@ def bind_field(draw: Draw, constant: Constant, symbols: Symbols) -> list[Assign 
 
 def _vectors(symbols: Symbols, **columns: np.ndarray) -> list[Array]:
     return [
-        Array(
-            (Loop("e", ONE, symbols.table("field_size", len(values))),),
-            symbols.table(name, values, Counter("e")),
-        )
+        Array((Loop("e", ONE, symbols.table("field_size", len(values))),), symbols.table(name, values, Counter("e")))
         for name, values in columns.items()
     ]
 

@@ -37,9 +37,7 @@ class Folding:
             values = scope.fill(values)
         done = ~np.isnan(values).reshape(len(rows), -1).any(axis=1)
         array = symbols.constants.setdefault(name, np.full(symbols.shapes[name], np.nan)).reshape(-1)
-        clash = ~np.isnan(array[places[done]]) & ~np.isclose(
-            array[places[done]], values[done], rtol=1e-9, atol=0
-        )
+        clash = ~np.isnan(array[places[done]]) & ~np.isclose(array[places[done]], values[done], rtol=1e-9, atol=0)
         if clash.any():
             element = element_name(name, symbols.shapes[name], places[done][clash][0])
             raise InputError(f"{element} is defined here, but already has another value", statement.span)

@@ -105,9 +105,7 @@ class Hoister:
         used = [name for name in ranges if name in counters(expr)]
         scope = Scope()
         for name in reversed(used):
-            scope = scope.extend(
-                name, 0, scope.along_new_axis(np.arange(ranges[name][0], ranges[name][1] + 1))
-            )
+            scope = scope.extend(name, 0, scope.along_new_axis(np.arange(ranges[name][0], ranges[name][1] + 1)))
         return scope.fill(Evaluator(self.symbols.constants).value(expr, scope))[..., 0]
 
     def _tabulate(self, expr: Expr, ranges: Ranges) -> Read:

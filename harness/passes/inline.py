@@ -22,17 +22,7 @@ from harness.ir.expr import (
     substitute,
     walk,
 )
-from harness.ir.statements import (
-    Assign,
-    Draw,
-    S,
-    Statement,
-    expressions,
-    inputs,
-    map_inputs,
-    node_name,
-    written,
-)
+from harness.ir.statements import Assign, Draw, S, Statement, expressions, inputs, map_inputs, node_name, written
 from harness.passes.draft import Draft
 
 _LARGEST = 120  # nodes in an expression that is still inlined, so that code stays readable
@@ -73,19 +63,13 @@ def _counter_values(definition: Assign, read: Read, loops: Sequence[Loop]) -> di
     if any(map(is_dynamic, read.indices)):
         return None
     if len(set(own)) == len(own) and set(own) == {Counter(loop.counter) for loop in definition.loops}:
-        return {
-            index.name: given
-            for index, given in zip(own, read.indices, strict=True)
-            if isinstance(index, Counter)
-        }
+        return {index.name: given for index, given in zip(own, read.indices, strict=True) if isinstance(index, Counter)}
     return {} if own == read.indices and set(definition.loops) <= set(loops) else None
 
 
 def _is_worth_it(definition: Assign, readers: Sequence[Statement], draft: Draft) -> bool:
     name = node_name(definition)
-    found = (
-        use for reader in readers for expr in inputs(reader) for use in reads_in_loops(expr, reader.loops)
-    )
+    found = (use for reader in readers for expr in inputs(reader) for use in reads_in_loops(expr, reader.loops))
     uses = [(read, loops) for read, loops in found if read.name == name]
     if not uses or any(_counter_values(definition, *use) is None for use in uses):
         return False

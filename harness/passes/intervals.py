@@ -22,12 +22,7 @@ def assign_unobserved_functions(statements: Sequence[Statement]) -> list[Stateme
     read = names(*(expr for statement in statements for expr in inputs(statement)))
     result = list(statements)
     for place, draw in enumerate(statements):
-        if (
-            isinstance(draw, Draw)
-            and draw.distribution in _VALUES
-            and not draw.observed
-            and node_name(draw) in read
-        ):
+        if isinstance(draw, Draw) and draw.distribution in _VALUES and not draw.observed and node_name(draw) in read:
             value = DISTRIBUTIONS[draw.distribution].fill(_VALUES[draw.distribution], draw.arguments)
             result[place] = Assign(draw.loops, draw.target, value, draw.span)
     return result
@@ -52,9 +47,7 @@ def bound_censored_nodes(statements: Sequence[Statement], symbols: Symbols) -> l
 
 
 def _undecided(statement: Statement, symbols: Symbols) -> list[Statement]:
-    if not (
-        isinstance(statement, Draw) and statement.observed and statement.distribution in _OBSERVED_FUNCTIONS
-    ):
+    if not (isinstance(statement, Draw) and statement.observed and statement.distribution in _OBSERVED_FUNCTIONS):
         return [statement]
     scope = instances(statement.loops, symbols.constants)
     return list(restrict(statement, ~symbols.folder.known(log_density(statement), scope), symbols))
@@ -78,18 +71,14 @@ def _transfer(report: Draw, draw: Draw, symbols: Symbols) -> tuple[list[Statemen
     if report.distribution == "dinterval":
         cuts = report.arguments[1]
         assert isinstance(cuts, Array)
-        interval, count = (
-            scope.fill(symbols.folder.value(e, scope)) for e in (report.target, length(cuts.axes[0]))
-        )
+        interval, count = (scope.fill(symbols.folder.value(e, scope)) for e in (report.target, length(cuts.axes[0])))
         sides = (interval > 0) + 2 * (interval < count)
     untouched = np.ones(graph.scopes[0].rows, dtype=bool)
     untouched[owners[once]] = False
     parts: list[Statement] = list(restrict(draw, untouched, symbols))
     for side in np.unique(sides[once]):
         rows = np.flatnonzero(once & (sides == side))
-        parts += _with_limits(
-            renumber(draw, owners[rows], symbols), renumber(report, rows, symbols), side, symbols
-        )
+        parts += _with_limits(renumber(draw, owners[rows], symbols), renumber(report, rows, symbols), side, symbols)
     return parts, restrict(report, ~once, symbols)
 
 

@@ -39,17 +39,11 @@ class Family:
 
 
 def is_latent(statement: Statement) -> bool:
-    return (
-        isinstance(statement, Draw)
-        and not statement.observed
-        and DISTRIBUTIONS[statement.distribution].discrete
-    )
+    return isinstance(statement, Draw) and not statement.observed and DISTRIBUTIONS[statement.distribution].discrete
 
 
 def too_many(names: Sequence[str]) -> Unsupported:
-    return Unsupported(
-        f"the discrete nodes {', '.join(names)} cannot be summed out: too many of them act together"
-    )
+    return Unsupported(f"the discrete nodes {', '.join(names)} cannot be summed out: too many of them act together")
 
 
 def find_families(graph: Graph, symbols: Symbols) -> Iterator[Family]:
@@ -72,9 +66,7 @@ def find_families(graph: Graph, symbols: Symbols) -> Iterator[Family]:
     for members in _tied(places, statements):
         own = np.flatnonzero(np.isin(owners, members))
         lowest, highest, bounded = _ranges(members, graph, symbols)
-        latent_names = list(
-            dict.fromkeys(node_name(statements[p]) for p in members if is_latent(statements[p]))
-        )
+        latent_names = list(dict.fromkeys(node_name(statements[p]) for p in members if is_latent(statements[p])))
         yield Family(
             nodes[own],
             lowest,
@@ -88,9 +80,7 @@ def find_families(graph: Graph, symbols: Symbols) -> Iterator[Family]:
 
 def _tied(places: list[int], statements: Sequence[Statement]) -> list[list[int]]:
     """Group the statements that share a variable which depends on a discrete node."""
-    dependent = {
-        node_name(statements[p]) for p in places if computes(statements[p]) or is_latent(statements[p])
-    }
+    dependent = {node_name(statements[p]) for p in places if computes(statements[p]) or is_latent(statements[p])}
     variables = {name: len(places) + number for number, name in enumerate(sorted(dependent))}
     uses = [
         (row, variables[name])
@@ -111,15 +101,10 @@ def _ranges(members: list[int], graph: Graph, symbols: Symbols) -> tuple[np.ndar
     seen = [
         np.nanmax(symbols.folder.value(s.target, graph.scopes[place]), initial=0)
         for place, s in zip(members, statements, strict=True)
-        if isinstance(s, Draw)
-        and s.observed
-        and DISTRIBUTIONS[s.distribution].discrete
-        and not target_axes(s)
+        if isinstance(s, Draw) and s.observed and DISTRIBUTIONS[s.distribution].discrete and not target_axes(s)
     ]
     cut_off = max(_SMALLEST_BOUND, 4 * max(seen, default=0))
-    tops = ChainMap(
-        {}, symbols.constants
-    )  # with each latent element at its highest state, once that is known
+    tops = ChainMap({}, symbols.constants)  # with each latent element at its highest state, once that is known
     ranges = []
     for place, draw in zip(members, statements, strict=True):
         if not (isinstance(draw, Draw) and is_latent(draw)):

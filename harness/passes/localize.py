@@ -19,9 +19,7 @@ def separate_constants(draft: Draft) -> None:
         copied = np.zeros(len(known), dtype=bool)
         draft.statements = [_redirect(s, name, data, copied, draft) for s in draft.statements]
         axes, element = symbols.every_element(name)
-        draft.statements[:0] = restrict(
-            Assign(axes, element, Read(data, element.indices)), copied & known, symbols
-        )
+        draft.statements[:0] = restrict(Assign(axes, element, Read(data, element.indices)), copied & known, symbols)
         draft.parameters = [p.map_limits(partial(_renamed, old=name, new=data)) for p in draft.parameters]
         del symbols.constants[name]
 
@@ -30,9 +28,7 @@ def _renamed(expr: Expr, old: str, new: str, spared: frozenset[Expr] = frozenset
     def change(node: Expr) -> Expr:
         inner = map_children(node, change)
         return (
-            Read(new, inner.indices)
-            if isinstance(inner, Read) and inner.name == old and node not in spared
-            else inner
+            Read(new, inner.indices) if isinstance(inner, Read) and inner.name == old and node not in spared else inner
         )
 
     return change(expr)
@@ -45,9 +41,7 @@ def _redirect(statement: Statement, name: str, data: str, copied: np.ndarray, dr
         return statement
     scope = instances(statement.loops, symbols.constants)
     own = () if isinstance(statement, Term) else (statement.target,)
-    found = [
-        (a.read, a.elements(symbols)[1]) for a in accesses((*own, *inputs(statement)), scope, symbols, [name])
-    ]
+    found = [(a.read, a.elements(symbols)[1]) for a in accesses((*own, *inputs(statement)), scope, symbols, [name])]
     mixed = frozenset(read for read, elements in found if not symbols.known(name)[elements].all())
     for read, elements in found:
         copied[elements] |= read in mixed

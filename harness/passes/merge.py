@@ -60,9 +60,7 @@ def merge_groups(draft: Draft) -> None:
 def _fingerprints(draft: Draft, family: Sum) -> np.ndarray:
     """A row for each group."""
     symbols, order, rng = draft.symbols, family.elimination, np.random.default_rng(0)
-    state = _Hasher(
-        symbols.constants, {p.name: 1 + rng.random((*p.shape, _POINTS)) for p in draft.parameters}, _POINTS
-    )
+    state = _Hasher(symbols.constants, {p.name: 1 + rng.random((*p.shape, _POINTS)) for p in draft.parameters}, _POINTS)
     for step in schedule(needed(draft.assignments(), [family.local]), symbols):
         if not isinstance(step, Assign):
             raise _Opaque

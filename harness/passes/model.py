@@ -30,9 +30,7 @@ def build_model(spec: Spec, *, sample_prior: bool = True) -> Model:
     for split in (split_structural_zeros, split_observed):
         statements = [part for statement in statements for part in split(statement, symbols)]
     statements = assign_unobserved_functions(statements)
-    random = {
-        node_name(s) for s in statements if not (isinstance(s, Term) or (isinstance(s, Draw) and s.observed))
-    }
+    random = {node_name(s) for s in statements if not (isinstance(s, Term) or (isinstance(s, Draw) and s.observed))}
     statements = [mark_dynamic_indices(statement, symbols, random) for statement in statements]
     check_reads(statements, symbols, spec)
     check_acyclic(statements, symbols)
@@ -74,9 +72,7 @@ def free_places(draw: Draw, symbols: Symbols) -> np.ndarray:
     return places[~symbols.known(written(draw).name)[places]]
 
 
-def _free_elements(
-    statements: Sequence[Statement], symbols: Symbols
-) -> tuple[tuple[Elements, ...], np.ndarray]:
+def _free_elements(statements: Sequence[Statement], symbols: Symbols) -> tuple[tuple[Elements, ...], np.ndarray]:
     kinds: dict[str, np.ndarray] = {}  # for each element: 0 if it is not free, 1 if continuous, 2 if discrete
     for draw in statements:
         if isinstance(draw, Draw) and len(places := free_places(draw, symbols)):

@@ -22,9 +22,7 @@ def expand_node_functions(statements: tuple[Statement, ...]) -> list[Placed]:
                 assert isinstance(distribution, Call)
                 statement = replace(statement, distribution=distribution)
             elif isinstance(statement, Assign):
-                statement = replace(
-                    statement, value=_expand(statement.value, statement, loops, placed, result)
-                )
+                statement = replace(statement, value=_expand(statement.value, statement, loops, placed, result))
         result.append((loops, statement))
     return result
 
@@ -59,19 +57,13 @@ def _distribution_of(subject: Expr, placed: list[Placed]) -> Call:
         if isinstance(s, Draw) and isinstance(subject, Name) and s.target.name == subject.name
     ]
     if len(draws) != 1 or draws[0][1].bounds:
-        raise InputError(
-            "this must be a random node that one statement defines, with no bounds", subject.span
-        )
+        raise InputError("this must be a random node that one statement defines, with no bounds", subject.span)
     loops, draw = draws[0]
     assert isinstance(subject, Name)
     pairs = zip(draw.target.subscripts, subject.subscripts, strict=False)
-    values: Mapping[Expr, Expr] = {
-        own: given for own, given in pairs if isinstance(own, Name) and given is not None
-    }
+    values: Mapping[Expr, Expr] = {own: given for own, given in pairs if isinstance(own, Name) and given is not None}
     if any(Name(loop.counter) not in values for loop in loops):
-        raise InputError(
-            f"{subject.name} must be defined with its loop counters as plain subscripts", subject.span
-        )
+        raise InputError(f"{subject.name} must be defined with its loop counters as plain subscripts", subject.span)
     found = _rewrite(draw.distribution, lambda node: values.get(node, node))
     assert isinstance(found, Call)
     return found
@@ -85,7 +77,5 @@ def _rewrite(node: Expr, change: Callable[[Expr], Expr]) -> Expr:
             node = replace(node, start=_rewrite(node.start, change), stop=_rewrite(node.stop, change))
         case Call():
             keywords = tuple((key, _rewrite(value, change)) for key, value in node.keywords)
-            node = replace(
-                node, arguments=tuple(_rewrite(a, change) for a in node.arguments), keywords=keywords
-            )
+            node = replace(node, arguments=tuple(_rewrite(a, change) for a in node.arguments), keywords=keywords)
     return change(node)

@@ -62,9 +62,7 @@ def _scalar(draw: Draw, parameter: Parameter, draft: Draft) -> None:
     raw, (mean, precision, *rest) = replace_parameter(parameter, draft).element, draw.arguments
     values = {"raw": raw, "x": parameter.element, "mean": mean, "sd": call("^", precision, -0.5)}
     standard = replace(draw, target=raw, arguments=(ZERO, ONE, *rest))
-    draft.swap(
-        draw, standard, Assign(draw.loops, parameter.element, fill("mean + sd * raw", values), draw.span)
-    )
+    draft.swap(draw, standard, Assign(draw.loops, parameter.element, fill("mean + sd * raw", values), draw.span))
     draft.inverse.append(Assign(draw.loops, raw, fill("(x - mean) / sd", values)))
     draft.jacobians.append(Term(draw.loops, parameter.name, fill("log(sd)", values)))
 
@@ -99,14 +97,8 @@ def _vector(draw: Draw, parameter: Parameter, draft: Draft) -> None:
         factor,
         Assign((), spread, call("inverse", root), draw.span),
         Assign(
-            parameter.axes,
-            parameter.element,
-            fill("mean[k] + sum(S[j, k] * raw[j] for j in raw)", values),
-            draw.span,
+            parameter.axes, parameter.element, fill("mean[k] + sum(S[j, k] * raw[j] for j in raw)", values), draw.span
         ),
     )
-    draft.inverse += [
-        factor,
-        Assign(parameter.axes, raw, fill("sum(C[j, k] * (x[j] - mean[j]) for j in x)", values)),
-    ]
+    draft.inverse += [factor, Assign(parameter.axes, raw, fill("sum(C[j, k] * (x[j] - mean[j]) for j in x)", values))]
     draft.jacobians.append(Term(parameter.axes, parameter.name, fill("-log(C[k, k])", values)))

@@ -10,19 +10,7 @@ from harness.analysis.rows import ROW, instances
 from harness.catalog.distributions import DISTRIBUTIONS
 from harness.catalog.signs import is_nonnegative, is_positive
 from harness.catalog.simplify import simplify
-from harness.ir.expr import (
-    ONE,
-    ZERO,
-    Array,
-    Counter,
-    Expr,
-    Loop,
-    Read,
-    counter_at,
-    counters,
-    length,
-    substitute,
-)
+from harness.ir.expr import ONE, ZERO, Array, Counter, Expr, Loop, Read, counter_at, counters, length, substitute
 from harness.ir.plan import Parameter
 from harness.ir.statements import Assign, Draw, Term, by_variable, map_inputs, target_axes, written
 from harness.passes.draft import Draft
@@ -80,9 +68,7 @@ def _declare_block(draw: Draw, draft: Draft) -> None:
     name = draft.symbols.variable(f"{original.name}_free", shape)
     element, count = Read(name, tuple(Counter(axis.counter) for axis in axes)), len(draw.loops)
     target = Array(axes[count:], element) if axes[count:] else element
-    moved = map_inputs(
-        replace(draw, loops=axes[:count], target=target), lambda e: simplify(substitute(e, shifts))
-    )
+    moved = map_inputs(replace(draw, loops=axes[:count], target=target), lambda e: simplify(substitute(e, shifts)))
     _add(name, axes, moved, draft)
     draft.swap(draw, moved, Assign(axes, original, element, draw.span))
     draft.inverse.append(Assign(axes, element, original))
@@ -94,8 +80,7 @@ def _declare_missing(draw: Draw, draft: Draft) -> None:
     places = free_places(draw, symbols)
     axes = (Loop(ROW, ONE, symbols.table(f"{name}_missing_count", len(places))),)
     indices: list[Expr] = [
-        symbols.table(f"{name}_missing_at", i + 1, row)
-        for i in np.unravel_index(places, symbols.shapes[name])
+        symbols.table(f"{name}_missing_at", i + 1, row) for i in np.unravel_index(places, symbols.shapes[name])
     ]
     original = Read(name, tuple(indices))
     element = _add(symbols.variable(f"{name}_missing", places.shape), axes, draw, draft).element

@@ -40,12 +40,7 @@ _MOST_LENGTHS = 6  # an observed draw with more different vector lengths than th
 
 
 def build_plan(
-    model: Model,
-    *,
-    sum_out: bool = True,
-    noncentered: bool = False,
-    unconstrain: bool = False,
-    merged: bool = False,
+    model: Model, *, sum_out: bool = True, noncentered: bool = False, unconstrain: bool = False, merged: bool = False
 ) -> Plan:
     """`sum_out` sums over discrete nodes, or raises `Unsupported`; without it they are integer parameters.
 
@@ -82,16 +77,10 @@ def _regular(statement: Statement, symbols: Symbols) -> list[Statement]:
 
 def _recipe(draft: Draft) -> Recipe:
     tables = [name for family in draft.sums for name in (family.local, family.forward) if name]
-    wanted = {
-        *(free.name for free in draft.model.free),
-        *tables,
-        *names(*(term.value for term in draft.jacobians)),
-    }
+    wanted = {*(free.name for free in draft.model.free), *tables, *names(*(term.value for term in draft.jacobians))}
     forward = schedule(needed(draft.assignments(), wanted), draft.symbols)
     constants, shapes = dict(draft.symbols.constants), dict(draft.symbols.shapes)
-    return Recipe(
-        tuple(forward), tuple(draft.inverse), tuple(draft.jacobians), tuple(draft.sums), constants, shapes
-    )
+    return Recipe(tuple(forward), tuple(draft.inverse), tuple(draft.jacobians), tuple(draft.sums), constants, shapes)
 
 
 def _optimise(draft: Draft) -> list[Assign]:
@@ -124,11 +113,7 @@ def _summaries(candidates: Sequence[Statement], draft: Draft) -> list[Assign]:
     model = draft.model
     predicted = {node_name(statement) for statement in model.predictions}
     partial = predicted | model.discrete_names() | draft.by_state
-    available = {
-        *draft.symbols.constants,
-        *draft.definitions(),
-        *(p.name for p in draft.parameters),
-    } - partial
+    available = {*draft.symbols.constants, *draft.definitions(), *(p.name for p in draft.parameters)} - partial
     waiting = [
         s
         for s in candidates
@@ -146,9 +131,7 @@ def _finish(draft: Draft, derived: Sequence[Assign], recipe: Recipe) -> Plan:
     symbols, parameters = draft.symbols, draft.parameters
     steps = schedule(draft.statements, symbols)
     statements = [*unnest(steps), *derived]
-    declarations = [
-        Term(p.axes, p.name, limit) for p in parameters for limit in (p.element, p.lower, p.upper) if limit
-    ]
+    declarations = [Term(p.axes, p.name, limit) for p in parameters for limit in (p.element, p.lower, p.upper) if limit]
     dims = find_dimensions(sorted(mentioned([*statements, *declarations])), statements, parameters, symbols)
     sizes = [size for variable in dims.values() for size in variable]
     dims |= dict.fromkeys(names(*sizes), ())

@@ -12,16 +12,7 @@ from harness.analysis.symbols import Symbols
 from harness.catalog.distributions import DISTRIBUTIONS
 from harness.errors import InputError
 from harness.ir.expr import Array, Expr, Read, call, map_children, names, reads
-from harness.ir.statements import (
-    Assign,
-    Bounds,
-    Draw,
-    Statement,
-    Term,
-    inputs,
-    map_inputs,
-    written,
-)
+from harness.ir.statements import Assign, Bounds, Draw, Statement, Term, inputs, map_inputs, written
 
 
 def split_observed(statement: Statement, symbols: Symbols) -> list[Statement]:
@@ -32,9 +23,7 @@ def split_observed(statement: Statement, symbols: Symbols) -> list[Statement]:
     known = symbols.known(name)[elements]
     given, missing = (np.bincount(rows[mask], minlength=scope.rows) > 0 for mask in (known, ~known))
     if (given & missing).any() and statement.distribution not in ("dmnorm", "dmt"):
-        raise InputError(
-            f"{name} is partly missing, which {statement.distribution} does not allow", statement.span
-        )
+        raise InputError(f"{name} is partly missing, which {statement.distribution} does not allow", statement.span)
     bounds = statement.bounds if statement.bounds and statement.bounds.kind == "truncate" else None
     parts: list[Statement] = []
     for mask in (given & ~missing, given & missing):
@@ -58,9 +47,7 @@ def drop_infinite_bounds(statement: Statement, symbols: Symbols) -> list[Stateme
     parts: list[Statement] = []
     for key, part in partition(statement, has_lower + 2 * has_upper, symbols):
         assert part.bounds is not None
-        kept = Bounds(
-            bounds.kind, part.bounds.lower if key & 1 else None, part.bounds.upper if key & 2 else None
-        )
+        kept = Bounds(bounds.kind, part.bounds.lower if key & 1 else None, part.bounds.upper if key & 2 else None)
         parts.append(replace(part, bounds=kept if key else None))
     return parts
 
@@ -69,10 +56,7 @@ def mark_dynamic_indices(statement: Statement, symbols: Symbols, random: set[str
     """Wrap each index that depends on one of the `random` variables, in some row, in `index`."""
     scope, dynamic = instances(statement.loops, symbols.constants), set()
     suspects = {
-        read.name
-        for expr in inputs(statement)
-        for read in reads(expr)
-        if not names(*read.indices).isdisjoint(random)
+        read.name for expr in inputs(statement) for read in reads(expr) if not names(*read.indices).isdisjoint(random)
     }
     for access in accesses(inputs(statement), scope, symbols, suspects):
         for index in access.read.indices:
@@ -87,8 +71,7 @@ def mark_dynamic_indices(statement: Statement, symbols: Symbols, random: set[str
             return map_children(expr, mark)
         wrap = [index in dynamic and not is_dynamic(index) for index in expr.indices]
         return Read(
-            expr.name,
-            tuple(call("index", mark(i)) if w else mark(i) for i, w in zip(expr.indices, wrap, strict=True)),
+            expr.name, tuple(call("index", mark(i)) if w else mark(i) for i, w in zip(expr.indices, wrap, strict=True))
         )
 
     return map_inputs(statement, mark) if dynamic else statement
@@ -124,9 +107,7 @@ def split_predictions(
 
 
 def _is_restricted(statement: Statement) -> bool:
-    return (
-        isinstance(statement, Draw) and statement.bounds is not None and statement.bounds.kind == "restrict"
-    )
+    return isinstance(statement, Draw) and statement.bounds is not None and statement.bounds.kind == "restrict"
 
 
 def _has_cdf(statement: Statement) -> bool:
@@ -137,7 +118,5 @@ def _is_anchor(statement: Statement) -> bool:
     """Whether a statement is in the density whatever reads it: it is data, or it cannot be simulated."""
     if not isinstance(statement, Draw):
         return isinstance(statement, Term)
-    can_simulate = DISTRIBUTIONS[statement.distribution].can_simulate and (
-        not statement.bounds or _has_cdf(statement)
-    )
+    can_simulate = DISTRIBUTIONS[statement.distribution].can_simulate and (not statement.bounds or _has_cdf(statement))
     return statement.observed or not can_simulate

@@ -11,16 +11,7 @@ from harness.analysis.order import components, direct_sources, reachable
 from harness.analysis.rows import ROW, is_box, renumber
 from harness.analysis.symbols import Symbols
 from harness.ir.expr import ONE, Counter, Expr, Loop, call, names, substitute
-from harness.ir.statements import (
-    S,
-    Scan,
-    Statement,
-    Step,
-    expressions,
-    inputs,
-    map_expressions,
-    node_name,
-)
+from harness.ir.statements import S, Scan, Statement, Step, expressions, inputs, map_expressions, node_name
 
 
 def schedule(statements: Sequence[Statement], symbols: Symbols, *, generative: bool = False) -> list[Step]:
@@ -69,10 +60,7 @@ def _row_edges(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     origins, readers = graph.edges.nonzero()
     rows, edges = graph.offsets[-1], graph.edges
     direct, shared = (origins < rows) & (readers < rows), readers >= rows
-    ends = (
-        edges.indices[edges.indptr[readers[shared]]],
-        edges.indices[edges.indptr[readers[shared] + 1] - 1],
-    )
+    ends = (edges.indices[edges.indptr[readers[shared]]], edges.indices[edges.indptr[readers[shared] + 1] - 1])
     origins = np.concatenate([origins[direct], origins[shared], origins[shared]])
     return origins, np.concatenate([readers[direct], *ends])
 
@@ -130,6 +118,4 @@ def _by_depth(graph: Graph, symbols: Symbols) -> Scan:
         first = symbols.table(f"{name}_level_first", np.searchsorted(own[order], levels) + 1, level)
         last = symbols.table(f"{name}_level_last", np.searchsorted(own[order], levels, side="right"), level)
         body.append(replace(renumber(statement, order, symbols), loops=(Loop(ROW, first, last),)))
-    return Scan(
-        Loop(level.name, ONE, symbols.table(f"{node_name(body[0])}_levels", len(levels))), tuple(body)
-    )
+    return Scan(Loop(level.name, ONE, symbols.table(f"{node_name(body[0])}_levels", len(levels))), tuple(body))

@@ -39,9 +39,7 @@ class DistributionFunction(NamedTuple):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     candidates = sorted(known)
-    close = [k for k in candidates if k.lower() == name.lower()] or difflib.get_close_matches(
-        name, candidates, 1
-    )
+    close = [k for k in candidates if k.lower() == name.lower()] or difflib.get_close_matches(name, candidates, 1)
     return f"Did you mean {close[0]}?" if close else ""
 
 
@@ -57,14 +55,10 @@ def match_distribution(call: nodes.Call, dialect: str | None) -> tuple[Form, lis
     forms = [form for form in FORMS[name] if form.dialect in (None, dialect)]
     for form in forms:
         holes = Formula(form.parameters, "").names
-        if len(holes) == len(call.arguments) + len(call.keywords) and len(named.keys() & holes) == len(
-            call.keywords
-        ):
+        if len(holes) == len(call.arguments) + len(call.keywords) and len(named.keys() & holes) == len(call.keywords):
             unnamed = iter(call.arguments)
             return form, [named[hole] if hole in named else next(unnamed) for hole in holes]
-    usage = " or ".join(
-        f"({', '.join(p.rstrip('_') for p in form.parameters.split())})" for form in forms[:4]
-    )
+    usage = " or ".join(f"({', '.join(p.rstrip('_') for p in form.parameters.split())})" for form in forms[:4])
     raise InputError(f"these arguments do not fit {call.function}", call.span, f"It takes {usage}.")
 
 
@@ -83,11 +77,7 @@ def named_arguments(call: nodes.Call) -> dict[str, nodes.Expr]:
     """The arguments of one of `NAMED`. Those without a name take the places that are left."""
     parameters, named = NAMED[function_name(call)], dict(call.keywords)
     given = named | dict(zip((p for p in parameters if p not in named), call.arguments, strict=False))
-    if (
-        len(given) < len(named) + len(call.arguments)
-        or given.keys() - parameters
-        or parameters[0] not in given
-    ):
+    if len(given) < len(named) + len(call.arguments) or given.keys() - parameters or parameters[0] not in given:
         hint = f"It takes ({', '.join(parameters)})."
         raise InputError(f"these arguments do not fit {call.function}", call.span, hint)
     return given
@@ -120,9 +110,7 @@ def match_function(call: nodes.Call, dialect: str | None) -> Formula | None:
         raise InputError(f"{call.function} takes no named arguments", call.span)
     fitting = [formula for formula in formulas if len(formula.names) == count]
     if not fitting and count not in (special or ()):
-        raise InputError(
-            f"{call.function} cannot take {count} argument{'' if count == 1 else 's'}", call.span
-        )
+        raise InputError(f"{call.function} cannot take {count} argument{'' if count == 1 else 's'}", call.span)
     return fitting[0] if fitting else None
 
 

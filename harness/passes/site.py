@@ -58,9 +58,7 @@ class Site:
         """A bound's or an index's value in each row, which must follow from the data."""
         values = self.scope.fill(self.symbols.folder.value(expr, self.scope))
         if np.isnan(values).any():
-            unknown = {
-                n for n in names(expr) if n not in self.symbols.shapes or not self.symbols.known(n).all()
-            }
+            unknown = {n for n in names(expr) if n not in self.symbols.shapes or not self.symbols.known(n).all()}
             subject = " or ".join(sorted(unknown or names(expr))) or "it"
             cause = f"{what} must follow from the data, but {subject} has no fixed value here"
             raise Waiting(unknown, InputError(cause, span))
@@ -78,9 +76,7 @@ class Site:
     def constant(self, expr: Expr, what: str = "neighbour lists and their weights") -> np.ndarray:
         """The values of an argument that must be data, and the same in every row."""
         values = self.symbols.folder.value(expr, self.scope.take(slice(1)))
-        if counters(expr) or (
-            np.isnan(values).any() and names(expr.body if isinstance(expr, Array) else expr)
-        ):
+        if counters(expr) or (np.isnan(values).any() and names(expr.body if isinstance(expr, Array) else expr)):
             cause = f"{what} must be data, and the same in every row"
             raise Waiting(names(expr), InputError(cause, self.span))
         return values.reshape(values.shape[-len(axes_of(expr)) :] if axes_of(expr) else ())
@@ -119,9 +115,7 @@ class Site:
             unequal = self.lengths(first)[first_axis] != self.lengths(other)[axis]
             if unequal.any():
                 row = int(unequal.argmax())
-                raise InputError(
-                    f"sizes differ: {self.describe(first, row)} and {self.describe(other, row)}", span
-                )
+                raise InputError(f"sizes differ: {self.describe(first, row)} and {self.describe(other, row)}", span)
 
     def conform(self, exprs: Sequence[Expr], span: Span | None) -> list[Expr]:
         """Arrays of one shape and scalars, as element-by-element arithmetic needs."""
@@ -132,9 +126,7 @@ class Site:
         arrays = [expr for expr in exprs if isinstance(expr, Array)]
         for array in arrays[1:]:
             if len(array.axes) != len(arrays[0].axes):
-                raise InputError(
-                    f"shapes differ: {self.describe(arrays[0])} and {self.describe(array)}", span
-                )
+                raise InputError(f"shapes differ: {self.describe(arrays[0])} and {self.describe(array)}", span)
             for axis in range(len(array.axes)):
                 self.check_lengths([(arrays[0], axis), (array, axis)], span)
         return list(exprs)
@@ -160,18 +152,14 @@ class Site:
         sizes = [*(self.whole(row, "", None) for row in rows), *self.lengths(value)]
         name = self.symbols.variable(name, tuple(int(size.max()) for size in sizes))
         near = [value, *(Counter(loop.counter) for loop in self.loops)]
-        target = vectors.tabulate(
-            vectors.lengths_of(value), near, lambda *places: Read(name, (*rows, *places))
-        )
+        target = vectors.tabulate(vectors.lengths_of(value), near, lambda *places: Read(name, (*rows, *places)))
         assert isinstance(target, Read | Array)
         return target
 
     def _add_block(self, block: Call) -> Read:
         (argument,) = block.arguments
         loops = self.loops if counters(argument) else ()
-        subject = sorted(
-            names(argument.body if isinstance(argument, Array) else argument) - self.symbols.generated
-        )
+        subject = sorted(names(argument.body if isinstance(argument, Array) else argument) - self.symbols.generated)
         target = self.temporary("_".join([*subject[:1], block.function]), argument, loops)
         self.extra += by_length(Assign(loops, target, block, self.span), self.symbols)
         return Read(element_of(target).name, element_of(target).indices[: len(loops)])

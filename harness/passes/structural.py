@@ -12,12 +12,7 @@ from harness.passes.fields import neighbours
 from harness.passes.site import Site
 
 # Each with its reduction over one array, and its operator between several.
-_REDUCTIONS = {
-    "sum": ("sum", "+"),
-    "prod": ("prod", "*"),
-    "min": ("least", "min"),
-    "max": ("greatest", "max"),
-}
+_REDUCTIONS = {"sum": ("sum", "+"), "prod": ("prod", "*"), "min": ("least", "min"), "max": ("greatest", "max")}
 
 
 def apply_structural(function: str, arguments: Sequence[Expr], site: Site, span: Span | None) -> Expr:
@@ -25,9 +20,7 @@ def apply_structural(function: str, arguments: Sequence[Expr], site: Site, span:
     first = arguments[0]
     if function in _REDUCTIONS:
         reduction, operator = _REDUCTIONS[function]
-        return reduce(
-            lambda a, b: call(operator, a, b), (vectors.reduce_all(reduction, a) for a in arguments)
-        )
+        return reduce(lambda a, b: call(operator, a, b), (vectors.reduce_all(reduction, a) for a in arguments))
     match function:
         case "length":
             return vectors.size_of(first)
@@ -91,18 +84,14 @@ def _repeat(arguments: Mapping[str, Expr], site: Site, span: Span | None) -> Exp
     site.check_size(counts.sum(), span)
     places = np.repeat(np.arange(len(counts)) + 1, counts.astype(int))
     size = site.symbols.table("repeat_count", len(places))
-    return vectors.tabulate(
-        [size], [vector], lambda k: vectors.at(vector, site.symbols.table("repeat_of", places, k))
-    )
+    return vectors.tabulate([size], [vector], lambda k: vectors.at(vector, site.symbols.table("repeat_of", places, k)))
 
 
 def _matrix(arguments: Mapping[str, Expr], site: Site, span: Span | None) -> Expr:
     """As NIMBLE's `matrix`, filled column by column. A single value serves every element."""
     values = site.squeeze(arguments["value"], 0)
     size = vectors.size_of(values)
-    rows, columns = (
-        arguments.get(key) and site.with_rank(arguments[key], 0, span) for key in ("nrow", "ncol")
-    )
+    rows, columns = (arguments.get(key) and site.with_rank(arguments[key], 0, span) for key in ("nrow", "ncol"))
     rows = rows or call("/", size, columns or ONE)
     columns = columns or call("/", size, rows)
     sides = np.array([site.whole(side, "the size of a matrix", span) for side in (rows, columns)])
@@ -112,9 +101,7 @@ def _matrix(arguments: Mapping[str, Expr], site: Site, span: Span | None) -> Exp
     site.check_size(cells, span)
     if isinstance(values, Array):
         if (cells != site.whole(size, "the number of values", span)).any():
-            raise InputError(
-                f"a matrix of {cells[0]:g} elements cannot be filled from {site.describe(values)}", span
-            )
+            raise InputError(f"a matrix of {cells[0]:g} elements cannot be filled from {site.describe(values)}", span)
         values = vectors.as_vector(values)
 
     def element(j: Expr, k: Expr) -> Expr:

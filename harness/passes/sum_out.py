@@ -54,9 +54,7 @@ def sum_out(draft: Draft) -> None:
     for family in list(find_families(graph, draft.symbols)):
         factors = is_factor & (np.diff(family.reads.indptr) > 0)
         rows = int(np.count_nonzero(np.diff(family.reads.indptr)))
-        order = eliminate(
-            family.reads[np.flatnonzero(factors)], family.counts, _MOST_CELLS // max(rows, 1000)
-        )
+        order = eliminate(family.reads[np.flatnonzero(factors)], family.counts, _MOST_CELLS // max(rows, 1000))
         if order is None or order.slots.size * order.joint[0].size > _MOST_CELLS:
             raise too_many(family.names)
         _Summer(draft, graph, family, order, counters, columns[family.nodes]).run()
@@ -103,9 +101,7 @@ class _Summer:
         for place in self.family.members:
             statement = self.graph.statements[place]
             name = node_name(statement)
-            if (computes(statement) or is_latent(statement)) and not (
-                name in self.by_state or name in self.plain
-            ):
+            if (computes(statement) or is_latent(statement)) and not (name in self.by_state or name in self.plain):
                 added += self._add_state_axis(name, depends)
         total: Expr = ZERO
         for place in self.family.members:
@@ -127,12 +123,8 @@ class _Summer:
         """The statements, less those that compute an index from the states alone, which become tables."""
         symbols, folder = self.symbols, self.symbols.folder
         indices = names(*(i for s in statements for read in reads(*inputs(s)) for i in read.indices))
-        waiting = needed(
-            [s for s in statements if isinstance(s, Assign) and isinstance(s.target, Read)], indices
-        )
-        while ready := [
-            s for s in waiting if folder.known(s.value, instances(s.loops, symbols.constants)).all()
-        ]:
+        waiting = needed([s for s in statements if isinstance(s, Assign) and isinstance(s.target, Read)], indices)
+        while ready := [s for s in waiting if folder.known(s.value, instances(s.loops, symbols.constants)).all()]:
             for assign in ready:
                 name, scope = node_name(assign), instances(assign.loops, symbols.constants)
                 table = symbols.constants.setdefault(name, np.full(symbols.shapes[name], np.nan))
@@ -153,16 +145,12 @@ class _Summer:
         for access in accesses(inputs(statement), scope, symbols, indexed):
             name, folder = access.read.name, symbols.folder
             places = (folder.value(index, access.scope) for index in access.read.indices)
-            faults = [
-                (place < 1) | (place > size) for place, size in zip(places, symbols.shapes[name], strict=True)
-            ]
+            faults = [(place < 1) | (place > size) for place, size in zip(places, symbols.shapes[name], strict=True)]
             if varying.isdisjoint(names(access.read)):
                 faults.append(np.isnan(folder.value(access.read, access.scope)))
             if any((fault & access.mask).any() for fault in faults):
                 subject = ", ".join(self.family.names)
-                raise Unsupported(
-                    f"{subject} cannot be summed out: some states point at no element of {name}"
-                )
+                raise Unsupported(f"{subject} cannot be summed out: some states point at no element of {name}")
 
     def _loop(self, counter: Counter, count: int) -> Loop:
         return Loop(counter.name, ONE, self.symbols.table(f"{self.name}_{counter.name}s", count))
@@ -177,12 +165,7 @@ class _Summer:
         latent = np.isin(owners, family.nodes)
         elements = np.searchsorted(family.nodes, owners[latent])
         lowest, counts = family.lowest[elements], family.counts[elements]
-        if (
-            latent.all()
-            and len(order.sizes) == 1
-            and np.ptp(lowest) == 0
-            and (counts == order.sizes[0]).all()
-        ):
+        if latent.all() and len(order.sizes) == 1 and np.ptp(lowest) == 0 and (counts == order.sizes[0]).all():
             self.plain[name] = float(lowest[0])
             return []
         digits = np.indices(order.sizes).reshape(len(order.sizes), -1)
@@ -211,13 +194,9 @@ class _Summer:
         """The sum of a statement's rows that a step takes in: those whose first-summed element is that step's."""
         read = self.family.reads[self.graph.offsets[place] + np.flatnonzero(own)]
         order = self.order
-        cells = np.minimum.reduceat(
-            (order.step * len(order.lengths) + order.component)[read.indices], read.indptr[:-1]
-        )
+        cells = np.minimum.reduceat((order.step * len(order.lengths) + order.component)[read.indices], read.indptr[:-1])
         per_cell = len(cells) // order.slots.size
-        factor = Term(
-            statement.loops, node_name(statement), self._at_state(log_density(statement, (), IMPOSSIBLE))
-        )
+        factor = Term(statement.loops, node_name(statement), self._at_state(log_density(statement, (), IMPOSSIBLE)))
         regular = own.all() and np.array_equal(cells, np.repeat(np.arange(order.slots.size), per_cell))
         if (
             regular
@@ -236,8 +215,7 @@ class _Summer:
             for side in ("left", "right")
         )
         ends = (
-            self.symbols.table(f"{factor.name}_{end}", v, *self.cell)
-            for end, v in (("from", first + 1), ("to", last))
+            self.symbols.table(f"{factor.name}_{end}", v, *self.cell) for end, v in (("from", first + 1), ("to", last))
         )
         return call("sum", Array((Loop(ROW, *ends),), value))
 
@@ -246,9 +224,7 @@ class _Summer:
         cells = (self.steps, self.groups)[-len(self.cell) :]
         shape = order.slots.shape[-len(self.cell) :]
         local = symbols.variable(f"{name}_log_weight", (*shape, math.prod(order.sizes)))
-        statements: list[Statement] = [
-            Assign((*cells, self.states), Read(local, (*self.cell, self.state)), total)
-        ]
+        statements: list[Statement] = [Assign((*cells, self.states), Read(local, (*self.cell, self.state)), total)]
         even = np.ptp(order.counts) == 0
         count = (
             self._table("digits", order.counts.flat[0])
@@ -274,7 +250,5 @@ class _Summer:
             result = call("logsumexp", Array(digits, Read(local, (self.group, self.digit))))
         term = Term((self.groups,), fresh(f"{name}_summed", symbols.shapes), result, observed=True)
         family = self.family
-        self.draft.sums.append(
-            Sum(self.columns, family.lowest, family.bounded, order, local, forward, term.name)
-        )
+        self.draft.sums.append(Sum(self.columns, family.lowest, family.bounded, order, local, forward, term.name))
         return [*statements, term]

@@ -87,12 +87,7 @@ def _interval(parameter: Parameter, draft: Draft) -> None:
     if texts is None:
         return
     raw = replace_parameter(parameter, draft).element
-    values = {
-        "raw": raw,
-        "x": parameter.element,
-        "lower": parameter.lower or ONE,
-        "upper": parameter.upper or ONE,
-    }
+    values = {"raw": raw, "x": parameter.element, "lower": parameter.lower or ONE, "upper": parameter.upper or ONE}
     value, jacobian, inverse = (fill(text, values) for text in texts)
     _record(parameter, draft, value, Term(parameter.axes, parameter.name, jacobian))
     draft.inverse.append(Assign(parameter.axes, raw, inverse))
@@ -125,10 +120,7 @@ def _centred(parameter: Parameter, draft: Draft, inverse_of: str) -> Expr:
     total = _per_row(f"{raw.name}_total", fill("sum(raw)", values), outer, parameter.shape[:-1], draft)
     inverse = f"{inverse_of.format('k')} - {inverse_of.format('K')} / (sqrt(K) + 1)"
     draft.inverse.append(Assign(raw.axes, raw.element, fill(inverse, values)))
-    return fill(
-        "raw[min(k, K - 1)] - total / (K + sqrt(K)) if k < K else -total / sqrt(K)",
-        {**values, "total": total},
-    )
+    return fill("raw[min(k, K - 1)] - total / (K + sqrt(K)) if k < K else -total / sqrt(K)", {**values, "total": total})
 
 
 def _sum_to_zero(parameter: Parameter, draft: Draft) -> None:
@@ -140,9 +132,7 @@ def _simplex(parameter: Parameter, draft: Draft) -> None:
     centred = _centred(parameter, draft, "(log(x[{0}]) - sum(log(x[j]) for j in x) / K)")
     logits = _per_row(f"{parameter.name}_logit", centred, parameter.axes, parameter.shape, draft)
     total = call("logsumexp", Array((last,), logits))
-    log_value = call(
-        "-", logits, _per_row(f"{parameter.name}_log_total", total, outer, parameter.shape[:-1], draft)
-    )
+    log_value = call("-", logits, _per_row(f"{parameter.name}_log_total", total, outer, parameter.shape[:-1], draft))
     jacobian = fill("log_value + log(K) / (2 * K)", {"log_value": log_value, "K": last.stop})
     _record(parameter, draft, call("exp", log_value), Term(parameter.axes, parameter.name, jacobian))
 
@@ -154,9 +144,7 @@ def _positive_definite(parameter: Parameter, draft: Draft) -> None:
     rows, columns = np.tril_indices(parameter.shape[-1])
     places = np.ones(parameter.shape[-2:])
     places[rows, columns] = np.arange(len(rows)) + 1
-    packed = Loop(
-        fresh("p", {axis.counter for axis in parameter.axes}), ONE, symbols.table(f"{name}_count", len(rows))
-    )
+    packed = Loop(fresh("p", {axis.counter for axis in parameter.axes}), ONE, symbols.table(f"{name}_count", len(rows)))
     raw = replace_parameter(parameter, draft, (*outer, packed))
     j, k, p = (Counter(axis.counter) for axis in (row, column, packed))
     values: dict[str, Expr] = {"raw": _along_last(raw), "j": j, "k": k, "K": row.stop}

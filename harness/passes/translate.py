@@ -9,20 +9,7 @@ from harness.catalog.formula import Formula, open_block
 from harness.catalog.library import LIBRARY
 from harness.catalog.simplify import simplify
 from harness.errors import InputError
-from harness.ir.expr import (
-    ONE,
-    Array,
-    Counter,
-    Expr,
-    Loop,
-    Number,
-    Read,
-    axes_of,
-    call,
-    fresh,
-    position,
-    walk,
-)
+from harness.ir.expr import ONE, Array, Counter, Expr, Loop, Number, Read, axes_of, call, fresh, position, walk
 from harness.ir.statements import Draw
 from harness.passes import vectors
 from harness.passes.expand import all_of, log_density, log_tails, parameter_conditions
@@ -92,24 +79,18 @@ def scalar(node: nodes.Expr, site: Site) -> Expr:
 
 def translate_range(node: nodes.Range, counter: str, site: Site) -> Loop:
     start, stop = (simplify(scalar(end, site)) for end in (node.start, node.stop))
-    first, last = (
-        site.whole(e, "the end of a range", end.span) for e, end in ((start, node.start), (stop, node.stop))
-    )
+    first, last = (site.whole(e, "the end of a range", end.span) for e, end in ((start, node.start), (stop, node.stop)))
     site.check_size(last - first + 1, node.span)
     return Loop(counter, start, stop)
 
 
-def translate_distribution(
-    node: nodes.Call, site: Site, *, vectorised: bool = False
-) -> tuple[str, list[Expr]]:
+def translate_distribution(node: nodes.Call, site: Site, *, vectorised: bool = False) -> tuple[str, list[Expr]]:
     """The catalog's distribution and its arguments. If `vectorised`, a scalar argument may be an array."""
     form, written = match_distribution(node, site.dialect)
     ranks = Formula(form.parameters, "").ranks
     given = [translate(argument, site) for argument in written]
     if vectorised and not any(ranks):
-        return form.distribution, [
-            vectors.elementwise(f, site.conform(given, node.span)) for f in form.arguments
-        ]
+        return form.distribution, [vectors.elementwise(f, site.conform(given, node.span)) for f in form.arguments]
     given = [site.with_rank(a, rank, w.span) for a, rank, w in zip(given, ranks, written, strict=True)]
     return form.distribution, [open_block(formula(*given)) for formula in form.arguments]
 

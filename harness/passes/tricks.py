@@ -18,9 +18,7 @@ from harness.syntax.walk import descend, flatten
 _SMALLEST = 5.0  # a constant below this is more likely part of the density, such as log(2 pi) / 2
 
 
-def trick_offsets(
-    statements: Sequence[Statement], source: nodes.Source, symbols: Symbols
-) -> dict[int, float]:
+def trick_offsets(statements: Sequence[Statement], source: nodes.Source, symbols: Symbols) -> dict[int, float]:
     """For each statement that is a trick, what its constant adds to the log density of each row.
 
     A trick observes only zeros from `dpois(C - log_likelihood)`, or only ones from `dbern(likelihood / C)`.
@@ -35,9 +33,7 @@ def trick_offsets(
             if max(constants, default=0) >= _SMALLEST:
                 offsets[place] = -max(constants)
         elif _is_bernoulli(draw, symbols) and _is_always(1, node_name(draw), symbols):
-            constants = [
-                value**-sign for sign, value in search.in_first_argument(draw, ("*", "/")) if value > 0
-            ]
+            constants = [value**-sign for sign, value in search.in_first_argument(draw, ("*", "/")) if value > 0]
             if max(constants, default=0) >= _SMALLEST:
                 offsets[place] = -math.log(max(constants))
     return offsets
@@ -50,9 +46,7 @@ def _is_always(value: float, name: str, symbols: Symbols) -> bool:
 def _is_bernoulli(draw: Draw, symbols: Symbols) -> bool:
     if draw.distribution != "dbin":
         return draw.distribution == "dbern"
-    return bool(
-        (symbols.folder.value(draw.arguments[1], instances(draw.loops, symbols.constants)) == 1).all()
-    )
+    return bool((symbols.folder.value(draw.arguments[1], instances(draw.loops, symbols.constants)) == 1).all())
 
 
 @dataclass
@@ -63,21 +57,12 @@ class _Search:
     def in_first_argument(self, draw: Draw, operators: tuple[str, str]) -> Iterator[tuple[int, float]]:
         """The scalar constants among the terms of a sum or the factors of a product, each with its sign or power."""
         for loops, node in flatten(self.source.statements):
-            if (
-                isinstance(node, nodes.Draw)
-                and node.span == draw.span
-                and node.target.name == node_name(draw)
-            ):
+            if isinstance(node, nodes.Draw) and node.span == draw.span and node.target.name == node_name(draw):
                 argument = match_distribution(node.distribution, self.source.dialect)[1][0]
                 yield from self._constants(argument, operators, loops, 1, follow=True)
 
     def _constants(
-        self,
-        expr: nodes.Expr,
-        operators: tuple[str, str],
-        loops: Sequence[nodes.Loop],
-        sign: int,
-        follow: bool,
+        self, expr: nodes.Expr, operators: tuple[str, str], loops: Sequence[nodes.Loop], sign: int, follow: bool
     ) -> Iterator[tuple[int, float]]:
         if isinstance(expr, nodes.Call) and expr.function in operators:
             *left, right = expr.arguments

@@ -45,9 +45,7 @@ def _mentions(placed: Sequence[Placed]) -> Iterator[nodes.Name]:
         for expr, outer in [*scoped, *((expr, loops) for expr in (*target, *right_side(statement)))]:
             bound = {loop.counter for loop in outer}
             if target and expr is target[0] and not target[0].subscripts and target[0].name in bound:
-                raise InputError(
-                    f"{target[0].name} is a loop counter, so it cannot be defined here", expr.span
-                )
+                raise InputError(f"{target[0].name} is a loop counter, so it cannot be defined here", expr.span)
             for node in descend(expr):
                 if isinstance(node, nodes.Name) and (node.subscripts or node.name not in bound):
                     yield node
@@ -73,6 +71,4 @@ def _reshape(values: np.ndarray, use: nodes.Name | None) -> np.ndarray:
     if values.ndim == rank - 1 and use.subscripts[-1] == nodes.Number(1):
         return values[..., None]
     given = " x ".join(map(str, values.shape))
-    raise InputError(
-        f"{use.name} has {rank} subscript{'s' * (rank > 1)} here, but its data are {given}", use.span
-    )
+    raise InputError(f"{use.name} has {rank} subscript{'s' * (rank > 1)} here, but its data are {given}", use.span)

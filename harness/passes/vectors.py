@@ -46,9 +46,7 @@ def elementwise(function: Callable[..., Expr], arguments: Sequence[Expr]) -> Exp
     if counters(*arguments).isdisjoint(axis.counter for axis in arrays[0].axes):
         places = [position(axis) for axis in arrays[0].axes]
         return Array(arrays[0].axes, function(*(at(argument, *places) for argument in arguments)))
-    return tabulate(
-        lengths_of(arrays[0]), arguments, lambda *places: function(*(at(a, *places) for a in arguments))
-    )
+    return tabulate(lengths_of(arrays[0]), arguments, lambda *places: function(*(at(a, *places) for a in arguments)))
 
 
 def reduce_all(function: str, expr: Expr) -> Expr:
@@ -90,9 +88,7 @@ def concatenate(parts: Sequence[Expr]) -> Expr:
 
     def body(place: Expr) -> Expr:
         later = call("max", call("-", place, split), 1)
-        return call(
-            "ifelse", call("<=", place, split), at(first, call("min", place, split)), at(second, later)
-        )
+        return call("ifelse", call("<=", place, split), at(first, call("min", place, split)), at(second, later))
 
     return tabulate([call("+", split, size_of(second))], parts, body)
 

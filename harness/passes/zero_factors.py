@@ -35,9 +35,7 @@ def _replace(expr: Expr, old: Expr, new: Expr) -> Expr:
 
 def _values(expr: Expr, site: Site) -> np.ndarray | None:
     """In each row, or None for an expression under an array's axis."""
-    return (
-        None if counters(expr) - site.scope.counters.keys() else site.symbols.folder.value(expr, site.scope)
-    )
+    return None if counters(expr) - site.scope.counters.keys() else site.symbols.folder.value(expr, site.scope)
 
 
 def _may_be_infinite(expr: Expr, site: Site) -> bool:

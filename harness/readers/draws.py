@@ -51,9 +51,7 @@ def _read_folder(folder: Path) -> DrawsTable:
         return first
     for path, table in zip(parts, tables, strict=True):
         if set(table.labels) != set(first.labels) or table.values.ndim != 3:
-            raise InputError(
-                f"this is not a further chain of the quantities in {parts[0].name}", Span(str(path))
-            )
+            raise InputError(f"this is not a further chain of the quantities in {parts[0].name}", Span(str(path)))
     chains = []
     for table in tables:
         position = {label: k for k, label in enumerate(table.labels)}

@@ -25,9 +25,7 @@ def chain_files(index: Path) -> list[Path]:
     number = r"(\d*)" if index.suffix.lower() == ".ind" else r"(\d+)"
     pattern = re.compile(rf"{re.escape(match[1])}[-_.]?(?:chain)?[-_]?{number}{ending}", re.IGNORECASE)
     numbered = [
-        (int(found[1] or 0), path)
-        for path in index.parent.iterdir()
-        if (found := pattern.fullmatch(path.name))
+        (int(found[1] or 0), path) for path in index.parent.iterdir() if (found := pattern.fullmatch(path.name))
     ]
     return [path for _, path in sorted(numbered)]
 

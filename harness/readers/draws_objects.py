@@ -22,9 +22,7 @@ def from_memory(source: Any, name: str) -> DrawsTable:
     if not isinstance(variables, Mapping) or not variables:
         raise InputError("draws must be a path, a DataFrame, or a mapping of names to arrays", Span(name))
     try:
-        arrays = {
-            str(variable): np.atleast_2d(np.asarray(array, float)) for variable, array in variables.items()
-        }
+        arrays = {str(variable): np.atleast_2d(np.asarray(array, float)) for variable, array in variables.items()}
     except (TypeError, ValueError) as error:
         raise InputError(f"the draws are not arrays of numbers: {error}", Span(name)) from None
     if len({array.shape[:2] for array in arrays.values()}) > 1 or not all(a.size for a in arrays.values()):

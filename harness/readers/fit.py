@@ -43,9 +43,7 @@ def _share_labels(variables: dict[str, Variable], usage: Usage) -> dict[str, Var
         spellings = {label.casefold(): label for name in shared for label in variables[name].labels}
         places = {key: place for place, key in enumerate(sorted(spellings), 1)}
         labels = tuple(spellings[key] for key in places)
-        note = (
-            f"The text in {' and '.join(shared)} is coded together, 1 to {len(labels)} in alphabetical order."
-        )
+        note = f"The text in {' and '.join(shared)} is coded together, 1 to {len(labels)} in alphabetical order."
         for name in shared:
             own = variables[name]
             codes = np.array([np.nan, *(places[label.casefold()] for label in own.labels)])
@@ -130,9 +128,7 @@ def _recounted(base: Loaded, given: Loaded, usage: Usage) -> Iterator[tuple[str,
         if count not in old or old[count].values.size != 1:
             continue
         rows = (old[count].values.item(),)
-        replaced = [
-            name for name in names if name in old and name in new and old[name].values.shape[:1] == rows
-        ]
+        replaced = [name for name in names if name in old and name in new and old[name].values.shape[:1] == rows]
         if replaced and new[first := min(replaced)].values.shape[:1] not in (rows, ()):
             length = len(new[first].values)
             note = f"{count} is {length}, the length of the {first} that was given."

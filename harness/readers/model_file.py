@@ -96,9 +96,7 @@ def _choose(starts: list[int], choice: int | None, text: Text) -> int:
     if choice is not None and 1 <= choice <= len(starts):
         return choice - 1
     lines = ", ".join(str(text.span(start).line) for start in starts[:30])
-    cause = (
-        f"the file holds {len(starts)} models, at lines {lines}" if starts[1:] else "the file holds one model"
-    )
+    cause = f"the file holds {len(starts)} models, at lines {lines}" if starts[1:] else "the file holds one model"
     raise InputError(cause, Span(text.file), f"Choose by number, as in {text.file}:1.")
 
 
@@ -130,9 +128,7 @@ def _sort_blocks(blocks: tuple[Block, ...], usage: Usage) -> tuple[Loaded, list[
     return merge(data), inits
 
 
-def held_values(
-    file: ModelFile, usage: Usage, dialect: Dialect | None
-) -> tuple[Loaded, list[Loaded], list[str]]:
+def held_values(file: ModelFile, usage: Usage, dialect: Dialect | None) -> tuple[Loaded, list[Loaded], list[str]]:
     """The data and the chains' initial values that the file holds beside its model, and notes on them."""
     if file.fit:
         text = file.excerpt.text
@@ -140,11 +136,7 @@ def held_values(
         try:
             data = script_data(text, file.fit, dialect)
         except InputError:
-            return (
-                Loaded(),
-                [],
-                [f"The data that the script gives to {call} are not read, as only R can build them."],
-            )
+            return (Loaded(), [], [f"The data that the script gives to {call} are not read, as only R can build them."])
         return data, [], [f"The data are those that the script gives to {call}."] if data.entries else []
     data, inits = _sort_blocks(file.blocks, usage)
     held = [f"data for {', '.join(data.entries)}"] if data.entries else []

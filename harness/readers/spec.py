@@ -29,9 +29,7 @@ _NO_SIZE = "only a spec with simulated data takes a size"
 _MODEL_TEXT = re.compile(r"\n|<-|~\s*[\w.]+\s*\(")
 
 
-def read_spec(
-    model: str | os.PathLike[str], data: Items = (), inits: Items = (), dialect: str | None = None
-) -> Spec:
+def read_spec(model: str | os.PathLike[str], data: Items = (), inits: Items = (), dialect: str | None = None) -> Spec:
     """`model` is a bundled name, a YAML spec, a model file or model text.
 
     `file:2` is the second model in a file, and `name:size=500` sets the size of simulated data. Each of
@@ -49,9 +47,7 @@ def read_spec(
     return _from_model_file(path, choice, Loaded(), load_data(data, chosen), inits, chosen)
 
 
-def _from_spec_file(
-    file: SpecFile, size: int | None, data: Items, inits: Items, dialect: Dialect | None
-) -> Spec:
+def _from_spec_file(file: SpecFile, size: int | None, data: Items, inits: Items, dialect: Dialect | None) -> Spec:
     fields, path = file.fields, Path(file.text.file)
     dialect = dialect or named_dialect(fields.dialect)
     own, given = load_data(_sources(file, "data"), dialect), load_data(data, dialect)
@@ -59,9 +55,7 @@ def _from_spec_file(
     if fields.simulate:
         resized = size not in (None, fields.simulate.size)
         span = file.span("simulate")
-        own = merge(
-            [own, *from_object(simulate(fields.simulate.simulator, size or fields.simulate.size, span), span)]
-        )
+        own = merge([own, *from_object(simulate(fields.simulate.simulator, size or fields.simulate.size, span), span)])
     elif size is not None:
         raise InputError(_NO_SIZE, Span(str(path)))
     # Published figures and starting values belong to the spec's own data.
@@ -90,9 +84,7 @@ def _from_spec_file(
 def _sources(file: SpecFile, key: str) -> list[Any]:
     folder = Path(file.text.file).parent
     return [
-        locate(item, folder, file.span(key, place)).path
-        if isinstance(item, str)
-        else file.inline_values(key, place)
+        locate(item, folder, file.span(key, place)).path if isinstance(item, str) else file.inline_values(key, place)
         for place, item in enumerate(getattr(file.fields, key))
     ]
 
@@ -109,20 +101,14 @@ def _from_model_file(
     loaded.require(name for name in loaded.entries if name.lower() in words)
     spec = parse_sas(text, loaded.data(), choice)
     usage = survey(spec.source)
-    return replace(
-        spec, inits=tuple(fit_inits(part, usage) for part in load_inits(inits, None)) or spec.inits
-    )
+    return replace(spec, inits=tuple(fit_inits(part, usage) for part in load_inits(inits, None)) or spec.inits)
 
 
-def _assemble(
-    name: str, file: ModelFile, own: Loaded, given: Loaded, inits: Items, dialect: Dialect | None
-) -> Spec:
+def _assemble(name: str, file: ModelFile, own: Loaded, given: Loaded, inits: Items, dialect: Dialect | None) -> Spec:
     """Data that were `given` override the spec's `own`, which override those that follow the model."""
     chains: Sequence[Loaded] = load_inits(inits, dialect)
     parts = [own, given, *chains, *(block.loaded for block in file.blocks)]
-    source, notes = read_model(
-        file.excerpt, dialect, [*file.signs, *(s for part in parts for s in part.signs)]
-    )
+    source, notes = read_model(file.excerpt, dialect, [*file.signs, *(s for part in parts for s in part.signs)])
     usage = survey(source)
     if own.entries or given.entries:
         file = replace(file, fit=None)  # a script's data are replaced as a whole

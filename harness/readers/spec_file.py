@@ -58,9 +58,7 @@ class Fields(_Strict):
     description: str = ""
     credit: str = ""
     tags: Names = ()
-    dialect: Annotated[Literal["winbugs", "openbugs", "jags", "nimble"] | None, BeforeValidator(_lower)] = (
-        None
-    )
+    dialect: Annotated[Literal["winbugs", "openbugs", "jags", "nimble"] | None, BeforeValidator(_lower)] = None
     data: Sources = ()
     simulate: Simulation | None = None
     inits: Sources = ()
@@ -105,9 +103,7 @@ def parse_spec(text: Text) -> SpecFile:
         root = yaml.compose(text.content, _LOADER)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        cause = (
-            f"this is not valid YAML: {getattr(error, 'problem', None) or getattr(error, 'reason', error)}"
-        )
+        cause = f"this is not valid YAML: {getattr(error, 'problem', None) or getattr(error, 'reason', error)}"
         raise InputError(cause, _span(text, mark) if mark else Span(text.file)) from None
     if not isinstance(root, yaml.MappingNode):
         raise InputError("a spec needs keys, such as model: and data:", Span(text.file))
@@ -134,9 +130,7 @@ def _check_events(text: Text) -> None:
     for event in yaml.parse(text.content, _LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if isinstance(event, yaml.AliasEvent):
-            raise InputError(
-                "a spec cannot use YAML aliases", _span(text, event.start_mark), "Write the value out."
-            )
+            raise InputError("a spec cannot use YAML aliases", _span(text, event.start_mark), "Write the value out.")
         if depth > MAX_NESTING:
             raise InputError(f"lists are nested more than {MAX_NESTING} deep", _span(text, event.start_mark))
 

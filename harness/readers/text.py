@@ -9,11 +9,7 @@ from pathlib import Path
 from harness.errors import InputError, Span
 
 MAX_FILE_BYTES = 2**30
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "cp1252",
-]  # in order of preference, since almost any bytes are valid Windows-1252
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, since almost any bytes are valid Windows-1252
 
 
 @dataclass(frozen=True)
@@ -52,9 +48,7 @@ def blank(found: re.Match[str]) -> str:
 def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES or path.is_char_device():
-            raise InputError(
-                f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes", Span(str(path))
-            )
+            raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes", Span(str(path)))
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}", Span(str(path))) from None

@@ -56,9 +56,7 @@ def survey(source: Source) -> Usage:
                 if isinstance(subscript, Name):
                     usage.indices[name.name, axis].add(subscript.name)
             match name.subscripts[:1]:
-                case (Name(counter, ()),) if (
-                    isinstance(stop := counters.get(counter), Name) and not stop.subscripts
-                ):
+                case (Name(counter, ()),) if isinstance(stop := counters.get(counter), Name) and not stop.subscripts:
                     usage.extents[stop.name].add(name.name)
         categorical = isinstance(statement, Draw) and statement.distribution.function == "dcat"
         for name in _numbers(*right, *(() if categorical else left)):

@@ -104,10 +104,6 @@ def port_section(name: str, finding: Finding) -> Section:
         left_out = len(finding.posterior) - len(rows)
         caption = f"{left_out} more quantities move less; the JSON result has them all." if left_out else ""
         blocks.append(
-            Table(
-                ["Quantity", "Model's mean", "Port's mean", "Move, sd", "Model's sd", "Port's sd"],
-                rows,
-                caption,
-            )
+            Table(["Quantity", "Model's mean", "Port's mean", "Move, sd", "Model's sd", "Port's sd"], rows, caption)
         )
     return Section(name, blocks)

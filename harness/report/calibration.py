@@ -43,9 +43,7 @@ class Calibration(Reported):
 
     @cached_property
     def result(self) -> dict[str, Any]:
-        return plain(
-            {"format": FORMAT, "model": self.model, "verdict": self.verdict, "engines": self.engines}
-        )
+        return plain({"format": FORMAT, "model": self.model, "verdict": self.verdict, "engines": self.engines})
 
     @cached_property
     def document(self) -> Document:
@@ -60,22 +58,13 @@ def _document(model: str, entries: Mapping[str, Calibrated], verdict: str) -> Do
         "pass": f"The ranks show no departure from uniform for {named}.",
     }[verdict]
     rows = [
-        (
-            name,
-            Marked(one.verdict, _TONES[one.verdict]),
-            str(one.simulations),
-            ", ".join(one.failed[:_MOST_NAMED]),
-        )
+        (name, Marked(one.verdict, _TONES[one.verdict]), str(one.simulations), ", ".join(one.failed[:_MOST_NAMED]))
         for name, one in entries.items()
     ]
     sections = [Section("Engines", [Table(("Engine", "Verdict", "Simulations", "Outside the band"), rows)])]
-    if skipped := [
-        f"{name}, {n} times: {why}" for name, one in entries.items() for why, n in one.skipped.items()
-    ]:
+    if skipped := [f"{name}, {n} times: {why}" for name, one in entries.items() for why, n in one.skipped.items()]:
         sections.append(Section("Simulations left out", [Bullets(skipped)]))
-    sections += [
-        Section(name, [_figure(name, one)], brief=False) for name, one in entries.items() if one.ranks
-    ]
+    sections += [Section(name, [_figure(name, one)], brief=False) for name, one in entries.items() if one.ranks]
     return Document(f"Calibration of {model}", lead, sections, verdict, _TONES[verdict])
 
 
@@ -86,8 +75,6 @@ def _figure(name: str, entry: Calibrated) -> Figure:
     x = [0.0, *GRID.tolist(), 1.0]
     limits = Series("", x, difference(entry.low), "band", difference(entry.high))
     shown = list(dict.fromkeys([*entry.failed, LOG_LIKELIHOOD, *entry.ranks]))[:_MOST_PANELS]
-    lines = {
-        label: Series(name, x, difference(counts_below(np.array(entry.ranks[label])))) for label in shown
-    }
+    lines = {label: Series(name, x, difference(counts_below(np.array(entry.ranks[label])))) for label in shown}
     panels = [Chart(label, [limits, line], "Scaled rank", "ECDF difference") for label, line in lines.items()]
     return Figure(panels, _CAPTION)

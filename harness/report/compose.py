@@ -123,20 +123,12 @@ def _posterior_table(
 
 def _agreement_blocks(agreement: Agreement, names: Sequence[str]) -> list[Block]:
     # Of two entries, each difference is the other's mirror image.
-    listed = [
-        d for d in agreement.differences if len(agreement.entries) > 2 or d.entry == agreement.entries[0]
-    ]
+    listed = [d for d in agreement.differences if len(agreement.entries) > 2 or d.entry == agreement.entries[0]]
     if not listed:
         return []
     findings = {"agree": "within the margin", "differ": "differs", "inconclusive": "not settled"}
     rows: list[list[Cell]] = [
-        [
-            one.quantity,
-            one.entry,
-            in_words(one),
-            f"{abs(one.z):.1f}",
-            Marked(findings[one.verdict], TONES[one.verdict]),
-        ]
+        [one.quantity, one.entry, in_words(one), f"{abs(one.z):.1f}", Marked(findings[one.verdict], TONES[one.verdict])]
         for one in listed[:_WORST_DIFFERENCES]
     ]
     caption = (

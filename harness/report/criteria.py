@@ -45,17 +45,13 @@ def focus_blocks(criteria: Mapping[str, Stored], row_title: str) -> list[Block]:
             question = next(iter(foci.values()))["question"]
             blocks += [Text(f"{title} focus: {question}" if marginal else question), _table(foci, row_title)]
             blocks += _shared({name: list(_remarks(focus)) for name, focus in foci.items()})
-    blocks += _shared(
-        {name: stored.get("notes", []) for name, stored in criteria.items() if "notes" in stored}
-    )
+    blocks += _shared({name: stored.get("notes", []) for name, stored in criteria.items() if "notes" in stored})
     if conditional and any(focus["unit"] == "group" for focus in marginal.values()):
         blocks.append(Text(_WHICH))
     if conditional:
         details: list[Block] = [Text(_KEY), *_node_tables(conditional, row_title)]
         details += [
-            replace(
-                _table(foci, row_title, _FIGURES), caption=f"Every {title} figure with its Monte Carlo error."
-            )
+            replace(_table(foci, row_title, _FIGURES), caption=f"Every {title} figure with its Monte Carlo error.")
             for title, foci in (("conditional", conditional), ("marginal", marginal))
             if foci
         ]
@@ -68,9 +64,7 @@ def figure(focus: Stored, key: str) -> str:
     return "" if focus[key] is None else f"{_plain(focus[key])} ± {_plain(max(focus['mcse'][key], 0.01))}"
 
 
-def _table(
-    foci: Mapping[str, Stored], row_title: str, errors: Collection[str] = ("dic", "waic", "loo")
-) -> Table:
+def _table(foci: Mapping[str, Stored], row_title: str, errors: Collection[str] = ("dic", "waic", "loo")) -> Table:
     shown = [key for key in _FIGURES if any(focus[key] is not None for focus in foci.values())]
     rows = [
         [name, *(figure(focus, key) if key in errors else _plain(focus[key]) for key in shown)]
@@ -109,20 +103,13 @@ def _shared(remarks: Mapping[str, list[str]]) -> list[Block]:
     for name, texts in remarks.items():
         for text in texts:
             about.setdefault(text, []).append(name)
-    items = [
-        text if len(names) == len(remarks) else f"{', '.join(names)}: {text}" for text, names in about.items()
-    ]
+    items = [text if len(names) == len(remarks) else f"{', '.join(names)}: {text}" for text, names in about.items()]
     return [Bullets(items)] if items else []
 
 
 def _node_tables(foci: Mapping[str, Stored], row_title: str) -> list[Block]:
     rows = [
-        [
-            name,
-            node["name"],
-            count(node["count"]),
-            *(_plain(node[key]) for key in ("d_bar", "p_d", "dic")),
-        ]
+        [name, node["name"], count(node["count"]), *(_plain(node[key]) for key in ("d_bar", "p_d", "dic"))]
         for name, focus in foci.items()
         for node in focus["nodes"]
         if len(focus["nodes"]) > 1

@@ -50,9 +50,7 @@ class Table:
 
     def without_blank_columns(self) -> "Table":
         kept = [k for k in range(len(self.header)) if any(row[k] for row in self.rows)]
-        return Table(
-            [self.header[k] for k in kept], [[row[k] for k in kept] for row in self.rows], self.caption
-        )
+        return Table([self.header[k] for k in kept], [[row[k] for k in kept] for row in self.rows], self.caption)
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,8 @@ _LOG_CHARACTERS = 4000
 def engine_blocks(result: Result) -> list[Block]:
     """The table of entries, fastest first, then whatever needs saying about any of them."""
     odd = result.agreement.odd_ones_out if result.agreement else ()
-    entries = sorted(
-        result.engines.items(), key=lambda item: (item[1].rank or float("inf"), not item[1].draws)
-    )
-    rows = [
-        {"engine": name, "status": _status(entry, name in odd), **_cells(entry)} for name, entry in entries
-    ]
+    entries = sorted(result.engines.items(), key=lambda item: (item[1].rank or float("inf"), not item[1].draws))
+    rows = [{"engine": name, "status": _status(entry, name in odd), **_cells(entry)} for name, entry in entries]
     header = list(dict.fromkeys(key for row in rows for key in row))
     table = Table(header, [[row.get(title, "") for title in header] for row in rows])
     blocks: list[Block] = [table.without_blank_columns()]
@@ -52,13 +48,7 @@ def program_blocks(result: Result, folder: Path | None) -> Iterator[Block]:
 
 def provenance_blocks(result: Result) -> list[Block]:
     rows = [
-        [
-            name,
-            entry.version or "",
-            settings_text(entry.settings),
-            _layout(entry),
-            count(entry.peak_memory_mb),
-        ]
+        [name, entry.version or "", settings_text(entry.settings), _layout(entry), count(entry.peak_memory_mb)]
         for name, entry in result.engines.items()
     ]
     blocks: list[Block] = [
@@ -67,9 +57,7 @@ def provenance_blocks(result: Result) -> list[Block]:
     if result.settings:
         blocks.append(Text(f"Options: {settings_text(result.settings)}."))
     if result.versions:
-        blocks.append(
-            Text(f"Run with: {', '.join(f'{name} {text}' for name, text in result.versions.items())}.")
-        )
+        blocks.append(Text(f"Run with: {', '.join(f'{name} {text}' for name, text in result.versions.items())}."))
     return blocks
 
 
@@ -82,9 +70,7 @@ def _status(entry: Entry, odd: bool) -> Cell:
         return Marked("unsound draws", "doubt")
     if entry.convergence and not entry.convergence.converged:
         return Marked("not converged", "doubt")
-    return (
-        "ok" if entry.status == "ok" else Marked(entry.status, "bad" if entry.status == "failed" else "doubt")
-    )
+    return "ok" if entry.status == "ok" else Marked(entry.status, "bad" if entry.status == "failed" else "doubt")
 
 
 def _cells(entry: Entry) -> dict[str, Cell]:
@@ -92,10 +78,7 @@ def _cells(entry: Entry) -> dict[str, Cell]:
     times = {"compile s": seconds.compile, "warm-up s": seconds.warmup, "sampling s": seconds.sampling}
     return {
         "parity": Marked("fail", "bad") if entry.parity == "fail" else entry.parity,
-        **{
-            title: f"{time:.2f}" if time >= 0.1 else number(time, 2) if time else ""
-            for title, time in times.items()
-        },
+        **{title: f"{time:.2f}" if time >= 0.1 else number(time, 2) if time else "" for title, time in times.items()},
         "min ESS": count(entry.min_ess),
         "ESS/s": number(entry.ess_per_second) if entry.rank else "",
         "R-hat": r_hat(convergence.max_r_hat) if convergence else "",

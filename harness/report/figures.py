@@ -36,9 +36,7 @@ def differences(agreement: Agreement, listed: Sequence[Difference], names: Seque
         if (marks := [Mark(one.quantity, one.z, series=one.entry) for one in ordered if one.aspect == aspect])
     ]
     who = "Each entry less the others" if len(agreement.entries) > 2 else " less ".join(agreement.entries)
-    return Figure(
-        panels, f"{who}, in Monte Carlo standard errors. Chance stays between the outer lines.", names
-    )
+    return Figure(panels, f"{who}, in Monte Carlo standard errors. Chance stays between the outer lines.", names)
 
 
 def speeds(result: Result) -> list[Block]:
@@ -49,9 +47,7 @@ def speeds(result: Result) -> list[Block]:
     times = [
         Mark(name, seconds, series=phase)
         for _, name, entry in ranked
-        for phase, seconds in zip(
-            ("compile", "warm-up", "sampling"), vars(entry.seconds).values(), strict=True
-        )
+        for phase, seconds in zip(("compile", "warm-up", "sampling"), vars(entry.seconds).values(), strict=True)
     ]
     panels = [
         DotChart("Effective draws a second", rates, "ESS/s", log_x=True),
@@ -64,9 +60,7 @@ def mixing(result: Result, draws: Mapping[str, Draws]) -> list[Block]:
     ranks, traces = [], []
     for name, own in draws.items():
         convergence = result.engines[name].convergence
-        label = str(
-            convergence.slowest if convergence and convergence.slowest in own.labels else own.labels[0]
-        )
+        label = str(convergence.slowest if convergence and convergence.slowest in own.labels else own.labels[0])
         chains = np.clip(own.series(own.positions([label]))[0], -_HUGE, _HUGE)
         ranks.append(Chart(f"{name}: {label}", _rank_curves(chains), "share of all draws", "excess"))
         kept = np.unique(np.linspace(0, own.length - 1, _TRACE_POINTS).astype(int))
@@ -94,8 +88,7 @@ def _rank_curves(chains: np.ndarray) -> list[Series]:
     bound = 3 * np.sqrt(shares * (1 - shares) / LEAST_ESS)
     guides = [Series("", shares.tolist(), (sign * bound).tolist()) for sign in (-1, 1)]
     return guides + [
-        Series(f"chain {k}", shares.tolist(), (own - shares).tolist())
-        for k, own in enumerate(below[:_MOST_CHAINS], 1)
+        Series(f"chain {k}", shares.tolist(), (own - shares).tolist()) for k, own in enumerate(below[:_MOST_CHAINS], 1)
     ]
 
 
@@ -113,9 +106,7 @@ def _curves(columns: Mapping[str, np.ndarray]) -> list[Series]:
         half = (np.diff(levels).min() if len(levels) > 1 else 1.0) * 0.35
         x = np.add.outer(levels, [-half, -half, half, half]).ravel().tolist()
         shares = {name: (column == levels[:, None]).mean(axis=1) for name, column in columns.items()}
-        return [
-            Series(name, x, np.outer(share, [0, 1, 1, 0]).ravel().tolist()) for name, share in shares.items()
-        ]
+        return [Series(name, x, np.outer(share, [0, 1, 1, 0]).ravel().tolist()) for name, share in shares.items()]
     return [_density(name, column) for name, column in columns.items()]
 
 

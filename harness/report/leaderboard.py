@@ -5,19 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from harness.bench.records import Leaderboard, Standing
-from harness.report.document import (
-    Block,
-    Cell,
-    Chart,
-    Document,
-    Figure,
-    Marked,
-    Section,
-    Series,
-    Table,
-    Text,
-    Tone,
-)
+from harness.report.document import Block, Cell, Chart, Document, Figure, Marked, Section, Series, Table, Text, Tone
 from harness.report.entries import settings_text
 from harness.report.numbers import count, number
 
@@ -91,12 +79,8 @@ def _sections(standings: Sequence[Standing]) -> Iterator[Section]:
     yield Section("Effective draws a second", [Table(["model", *slowdowns], rows, _MATRIX)])
     yield Section("Overall", [_overall(standings, slowdowns), _profiles(slowdowns, len(models))])
     if scaling := list(_scaling(standings)):
-        yield Section(
-            "Scaling", [Figure(scaling, "ESS/s as the simulated data grow.", list(slowdowns))], brief=False
-        )
-    details = [
-        Section(model, list(_details(own, list(slowdowns))), folded=True) for model, own in models.items()
-    ]
+        yield Section("Scaling", [Figure(scaling, "ESS/s as the simulated data grow.", list(slowdowns))], brief=False)
+    details = [Section(model, list(_details(own, list(slowdowns))), folded=True) for model, own in models.items()]
     yield Section("Each model", details, brief=False)
 
 
@@ -104,9 +88,7 @@ def _cell(one: Standing) -> Cell:
     if not _speed(one):
         return Marked(one.outcome, _TONES.get(one.outcome, "plain"), one.report or "")
     text = number(float(f"{_speed(one):.3g}"))
-    return Marked(
-        f"★ {text}" if one.rank == 1 else text, "good" if one.rank == 1 else "plain", one.report or ""
-    )
+    return Marked(f"★ {text}" if one.rank == 1 else text, "good" if one.rank == 1 else "plain", one.report or "")
 
 
 def _overall(standings: Sequence[Standing], slowdowns: dict[str, list[float]]) -> Table:
@@ -126,9 +108,7 @@ def _overall(standings: Sequence[Standing], slowdowns: dict[str, list[float]]) -
             ]
         )
     header = ["engine", "solved", "fastest", "wrong", "times slower", "cold time, s", "peak memory, MB"]
-    caption = (
-        "Over the models that an entry solved: the geometric mean of its slowdown, and its median cold time."
-    )
+    caption = "Over the models that an entry solved: the geometric mean of its slowdown, and its median cold time."
     return Table(header, rows, caption).without_blank_columns()
 
 
@@ -178,9 +158,7 @@ def _details(standings: Sequence[Standing], entries: Sequence[str]) -> Iterator[
     ]
     if curves:
         chart = Chart("", curves, "seconds", "error, in sds", log_x=True, log_y=True)
-        yield Figure(
-            [chart], "The error of the running means against the reference, as time passes.", entries
-        )
+        yield Figure([chart], "The error of the running means against the reference, as time passes.", entries)
 
 
 def _provenance(board: Leaderboard, machines: Sequence[str]) -> Iterator[Block]:

@@ -84,9 +84,7 @@ def draw(figure: Figure) -> Drawn:
 
 
 def _chart(chart: Chart, looks: Mapping[str, Look], width: int) -> Markup:
-    layers = [
-        _Layer([_outline(series)], looks.get(series.name, _GUIDE), series.kind) for series in chart.series
-    ]
+    layers = [_Layer([_outline(series)], looks.get(series.name, _GUIDE), series.kind) for series in chart.series]
     points = [point for layer in layers for run in layer.runs for point in run]
     x = _axis((point[0] for point in points), chart.log_x, chart.x_label)
     y = _axis([point[1] for point in points] + ([] if chart.y_label else [0.0]), chart.log_y, chart.y_label)
@@ -118,8 +116,7 @@ def _dot_chart(chart: DotChart, looks: Mapping[str, Look], width: int) -> Markup
         layers.append(_Layer([[(mark.value, y) for mark, y in marks]], look, "points"))
     values = [point[0] for layer in layers for run in layer.runs for point in run]
     shortened = {
-        k: row if len(row) <= _LONGEST_ROW_NAME else row[: _LONGEST_ROW_NAME - 1] + "…"
-        for row, k in rows.items()
+        k: row if len(row) <= _LONGEST_ROW_NAME else row[: _LONGEST_ROW_NAME - 1] + "…" for row, k in rows.items()
     }
     y = _Axis(lambda row: 1 - (row + 0.5) / max(1, len(rows)), dict(shortened.items()))
     row_height = _ROW_HEIGHT + (8 if has_intervals else 2) * (len(names) - 1)

@@ -10,19 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.criteria.ranking import CRITERIA
 from harness.report.criteria import focus_blocks
-from harness.report.document import (
-    Block,
-    Bullets,
-    Document,
-    DotChart,
-    Figure,
-    Mark,
-    Marked,
-    Section,
-    Table,
-    Text,
-    Tone,
-)
+from harness.report.document import Block, Bullets, Document, DotChart, Figure, Mark, Marked, Section, Table, Text, Tone
 from harness.report.numbers import count
 from harness.report.reported import Reported
 
@@ -72,9 +60,7 @@ class Selection(Reported):
 
 def _document(result: Stored) -> Document:
     models = result["models"]
-    left_out = [
-        f"{name} is not ranked: {model['reason']}." for name, model in models.items() if model["reason"]
-    ]
+    left_out = [f"{name} is not ranked: {model['reason']}." for name, model in models.items() if model["reason"]]
     blocks: list[Block] = [Bullets(notes)] if (notes := [*result["notes"], *left_out]) else []
     foci = {focus: result["foci"][focus] for focus in ("marginal", "conditional") if result["foci"][focus]}
     for focus, ranking in foci.items():
@@ -106,16 +92,7 @@ def _ranking_blocks(ranking: Stored) -> list[Block]:
     if not rows:
         summary = ranking["summary"]
         return [Text(f"{summary[:1].upper()}{summary[1:]}.")]
-    header = [
-        "criterion",
-        "model",
-        "value",
-        "difference",
-        "MCSE",
-        f"SE over {ranking['unit']}s",
-        "weight",
-        "",
-    ]
+    header = ["criterion", "model", "value", "difference", "MCSE", f"SE over {ranking['unit']}s", "weight", ""]
     panels = [
         DotChart(CRITERIA[criterion], [_mark(place) for place in places], "Difference from the best", [0.0])
         for criterion, places in ranking["places"].items()

@@ -79,27 +79,17 @@ class BoxCoxStudy(Reported):
             "differ. Here the SAS model is translated to every engine by the harness. Then six ports, written to make "
             f"the same choices and mistakes as the post's, are audited against it. {compared.credit}"
         )
-        engines = [
-            *engine_blocks(compared),
-            self._means(),
-            Link("The full comparison", f"{COMPARISON}/report.html"),
-        ]
+        engines = [*engine_blocks(compared), self._means(), Link("The full comparison", f"{COMPARISON}/report.html")]
         details = [port_section(name, finding) for name, finding in ports.items()]
         blocks: list[Block] = [
             Section("The study", [Text(background)], brief=False),
             Section("The published results, explained", [self._figure(), *self._published()]),
-            Section(
-                "The audit of the ports", [verdict_table(ports), Section("Each port", details, brief=False)]
-            ),
+            Section("The audit of the ports", [verdict_table(ports), Section("Each port", details, brief=False)]),
             Section("Every engine on the SAS model", engines),
         ]
         badge = compared.verdict or ""
         return Document(
-            "The Box-Cox study",
-            lead + compared.summary,
-            blocks,
-            badge,
-            "good" if badge == "agree" else "doubt",
+            "The Box-Cox study", lead + compared.summary, blocks, badge, "good" if badge == "agree" else "doubt"
         )
 
     def _means(self) -> Table:
@@ -108,10 +98,7 @@ class BoxCoxStudy(Reported):
         for name, entry in self.comparison.result.engines.items():
             if entry.posterior:
                 rows.append(
-                    [
-                        name,
-                        *(_with_error(entry.posterior[q]["mean"], entry.posterior[q]["mcse"]) for q in exact),
-                    ]
+                    [name, *(_with_error(entry.posterior[q]["mean"], entry.posterior[q]["mcse"]) for q in exact)]
                 )
         caption = "Posterior means, with Monte Carlo errors. The exact ones are by numerical integration."
         return Table(["Engine", *exact], rows, caption)
@@ -124,9 +111,7 @@ class BoxCoxStudy(Reported):
                 if one := table.get(name):
                     low, high = (one.published + k * one.error if one.error else None for k in (-2, 2))
                     marks.append(Mark(title, one.published, low, high, "published"))
-                    marks += (
-                        [Mark(title, one.predicted, series="predicted by the audit")] if one.predicted else []
-                    )
+                    marks += [Mark(title, one.predicted, series="predicted by the audit")] if one.predicted else []
             if len({mark.row for mark in marks}) > 1:
                 panels.append(DotChart(name, marks, "posterior mean", [float(figures["mean"])]))
         caption = "The line is the SAS model's exact mean. Bars span two Monte Carlo errors, where the post gives them."
@@ -150,15 +135,7 @@ class BoxCoxStudy(Reported):
                     f"{max(errors):.2f}" if errors else "not given",
                 ]
             )
-        header = [
-            "Engine",
-            "Its port",
-            "Published lda",
-            "Predicted",
-            "From SAS model",
-            "From prediction",
-            "Its MCSE",
-        ]
+        header = ["Engine", "Its port", "Published lda", "Predicted", "From SAS model", "From prediction", "Its MCSE"]
         caption = (
             "The last three columns are in posterior sds, each the largest over the published means. What the "
             "prediction leaves over includes the published run's own rounding and Monte Carlo error."
@@ -166,9 +143,7 @@ class BoxCoxStudy(Reported):
         return [Table(header, rows, caption)]
 
 
-def _discrepancy(
-    name: str, figures: Mapping[str, str], exact: Mapping[str, str], port: Finding | None
-) -> Discrepancy:
+def _discrepancy(name: str, figures: Mapping[str, str], exact: Mapping[str, str], port: Finding | None) -> Discrepancy:
     error = float(figures["mcse"]) if "mcse" in figures else None
     if "ess" in figures:
         error = float(figures["sd"]) / math.sqrt(float(figures["ess"]))

@@ -74,12 +74,7 @@ def _document(result: Stored) -> Document:
 
     def table(published: str, cell: Callable[[Stored], str], caption: str) -> Table:
         rows = [
-            [
-                DATA_SETS[data],
-                MODELS[model],
-                shown,
-                *(cell(own[data]["models"][model]) for own in engines.values()),
-            ]
+            [DATA_SETS[data], MODELS[model], shown, *(cell(own[data]["models"][model]) for own in engines.values())]
             for (data, model), shown in zip(product(DATA_SETS, MODELS), _PUBLISHED[published], strict=True)
         ]
         return Table(["data", "model", "published", *engines], rows, caption)
@@ -87,12 +82,8 @@ def _document(result: Stored) -> Document:
     caption = "DIC with its Monte Carlo error, and p_d in brackets."
     conditional = table("conditional", lambda fit: _dic(fit["criteria"]["conditional"]), caption)
     marginal = table("marginal", lambda fit: _dic(fit["criteria"]["marginal"]), caption)
-    rescaled = table(
-        "marginal", lambda fit: _dic(fit["group_means_only"]), "The same, of the group averages only."
-    )
-    spreads = table(
-        "group_sd", lambda fit: "{mean:.2f} ({sd:.2f})".format(**fit["group_sd"]), "Posterior mean and sd."
-    )
+    rescaled = table("marginal", lambda fit: _dic(fit["group_means_only"]), "The same, of the group averages only.")
+    spreads = table("group_sd", lambda fit: "{mean:.2f} ({sd:.2f})".format(**fit["group_sd"]), "Posterior mean and sd.")
     data = Figure([_data_chart(DATA_SETS[key], result["data"][key]) for key in DATA_SETS])
     means = Figure(
         [_means_chart(DATA_SETS[key], first[key]["models"]) for key in DATA_SETS],
@@ -106,9 +97,7 @@ def _document(result: Stored) -> Document:
         Section("Why the published levels differ", [Text(_LEVELS), rescaled]),
     ]
     if result["failures"]:
-        sections.append(
-            Section("Left out", [Bullets([f"{name}: {why}" for name, why in result["failures"].items()])])
-        )
+        sections.append(Section("Left out", [Bullets([f"{name}: {why}" for name, why in result["failures"].items()])]))
     return Document("Focus on DIC", lead, sections)
 
 
@@ -131,9 +120,7 @@ def _differences(engines: Stored) -> Table:
         [title, focus, *(cell(own[data], focus) for own in engines.values())]
         for (data, title), focus in product(DATA_SETS.items(), ("conditional", "marginal"))
     ]
-    return Table(
-        ["data", "focus", *engines], rows, "Model 2's DIC less model 1's: above zero favours the slope."
-    )
+    return Table(["data", "focus", *engines], rows, "Model 2's DIC less model 1's: above zero favours the slope.")
 
 
 def _data_chart(title: str, data: Stored) -> Chart:
@@ -141,9 +128,7 @@ def _data_chart(title: str, data: Stored) -> Chart:
     spread = group + np.resize(np.linspace(-0.2, 0.2, 7), len(group))
     groups = np.unique(group)
     averages = Series("group average", groups.tolist(), [y[group == k].mean() for k in groups], "line")
-    return Chart(
-        title, [Series("observation", spread.tolist(), y.tolist(), "points"), averages], "Group", "Y"
-    )
+    return Chart(title, [Series("observation", spread.tolist(), y.tolist(), "points"), averages], "Group", "Y")
 
 
 def _means_chart(title: str, fits: Stored) -> Chart:
@@ -151,8 +136,5 @@ def _means_chart(title: str, fits: Stored) -> Chart:
     ends = [min(first["mean"]) - 0.5, max(first["mean"]) + 0.5]
     series = [Series("", ends, ends)]
     for x, dx, y, dy in zip(first["mean"], first["sd"], second["mean"], second["sd"], strict=True):
-        series += [
-            Series("group mean", [x - dx, x + dx], [y, y]),
-            Series("group mean", [x, x], [y - dy, y + dy]),
-        ]
+        series += [Series("group mean", [x - dx, x + dx], [y, y]), Series("group mean", [x, x], [y - dy, y + dy])]
     return Chart(title, series, MODELS["1"], MODELS["2"])

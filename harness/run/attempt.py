@@ -150,9 +150,7 @@ class Attempt:
 
     def _activity(self) -> str:
         latest = self._pace.convergence
-        reached = (
-            f", ESS {latest.min_ess:,.0f} of {self.options.ess:,.0f}" if latest and latest.min_ess else ""
-        )
+        reached = f", ESS {latest.min_ess:,.0f} of {self.options.ess:,.0f}" if latest and latest.min_ess else ""
         return _DOING[self._status.phase] + reached
 
     def _judge(self, finished: Round) -> int:
@@ -204,6 +202,4 @@ class Attempt:
 def refusal(error: HarnessError) -> records.Entry:
     statuses: dict[type, records.Status] = {Unavailable: "unavailable", Unsupported: "unsupported"}
     cause = f"{error.span}: {error.cause}" if error.span else error.cause
-    return records.Entry(
-        statuses.get(type(error), "failed"), f"{cause}. {error.hint}" if error.hint else cause
-    )
+    return records.Entry(statuses.get(type(error), "failed"), f"{cause}. {error.hint}" if error.hint else cause)

@@ -35,9 +35,7 @@ def choose_entries(request: Request, model: Model | None = None) -> tuple[list[E
 
 def _advice(missing: list[Entry]) -> list[str]:
     native = [entry.text for entry in missing if entry.engine.native]
-    modules = dict.fromkeys(
-        name for entry in missing if not entry.engine.native for name in entry.engine.requires
-    )
+    modules = dict.fromkeys(name for entry in missing if not entry.engine.native for name in entry.engine.requires)
     commands = [f"mcmc-harness engines install {' '.join(native)}"] if native else []
     commands += [f"pip install {' '.join(modules)}"] if modules else []
     return [f"To add more engines, run: {command}" for command in commands]

@@ -125,9 +125,7 @@ class Comparer:
             left = self.options.max_seconds - used
             if target <= reached or left < used * target / reached:
                 continue
-            longer = self._fit(
-                replace(task, options=replace(self.options, ess=target, max_seconds=left)), entry
-            )
+            longer = self._fit(replace(task, options=replace(self.options, ess=target, max_seconds=left)), entry)
             if longer.record.status == "ok":
                 first = records.Try(earlier.settings, "its draws were too few for a verdict", earlier.seconds)
                 record = replace(longer.record, tries=(first, *longer.record.tries))

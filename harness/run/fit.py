@@ -101,9 +101,7 @@ class _Search:
                 return result, program
             refused = refused or (result, program)
             if attempt:
-                self.tries.append(
-                    records.Try(settings, attempt.abandoned or record.reason or "", record.seconds)
-                )
+                self.tries.append(records.Try(settings, attempt.abandoned or record.reason or "", record.seconds))
                 self.seconds_left = max(attempt.seconds_left, self.task.options.max_seconds / 4)
         if refused and not self.troubled:
             return refused
@@ -121,9 +119,7 @@ class _Search:
         self.troubled.append((badness, settings))
         return reason
 
-    def _attempt(
-        self, settings: Settings, give_up: Callable[[Health], str | None]
-    ) -> tuple[Fit, Attempt | None]:
+    def _attempt(self, settings: Settings, give_up: Callable[[Health], str | None]) -> tuple[Fit, Attempt | None]:
         try:
             program = _translate(self.task.model, self.entry, settings, self.setup)
         except (Unsupported, EngineFailed) as error:

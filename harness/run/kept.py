@@ -20,9 +20,7 @@ class Kept:
     With no `target_ess`, everything is kept.
     """
 
-    def __init__(
-        self, plan: Plan, monitor: Monitor, rng: np.random.Generator, target_ess: float | None
-    ) -> None:
+    def __init__(self, plan: Plan, monitor: Monitor, rng: np.random.Generator, target_ess: float | None) -> None:
         self.stride = 1
         self.made = 0  # draws of each chain, before thinning
         self.width = 0  # chains times walkers

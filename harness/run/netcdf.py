@@ -28,9 +28,7 @@ def write_netcdf(path: Path, draws: Draws) -> None:
             _write_variable(posterior, label, draws, positions, indices)
         if draws.divergent is not None:
             group = _group(file, "sample_stats", *draws.divergent.shape)
-            variable = group.create_variable(
-                "diverging", ("chain", "draw"), data=draws.divergent.astype("i1")
-            )
+            variable = group.create_variable("diverging", ("chain", "draw"), data=draws.divergent.astype("i1"))
             variable.attrs["dtype"] = "bool"  # xarray's convention, as NetCDF has no such type
     path.write_bytes(image.getbuffer())
 
@@ -62,9 +60,7 @@ def _variables(labels: Sequence[str]) -> Iterator[tuple[str, list[int], list[tup
             yield name, list(own), list(own.values())
 
 
-def _write_variable(
-    group: Any, label: str, draws: Draws, positions: list[int], indices: list[tuple[int, ...]]
-) -> None:
+def _write_variable(group: Any, label: str, draws: Draws, positions: list[int], indices: list[tuple[int, ...]]) -> None:
     axes = [np.unique(axis, return_inverse=True) for axis in zip(*indices, strict=True)]
     name = re.sub(r"[/\x00]|^\.$", "_", label) or "_"
     while any(taken in group.variables for taken in [name, *_dimensions(name, len(axes))]):

@@ -33,12 +33,7 @@ def blank_result(model: Model, quantities: Sequence[str], options: Options) -> R
 
 def versions() -> dict[str, str]:
     packages = {name: importlib.metadata.version(name) for name in ("mcmc-harness", "numpy", "arviz-stats")}
-    return {
-        **packages,
-        "python": platform.python_version(),
-        "system": platform.platform(),
-        "cpu": processor(),
-    }
+    return {**packages, "python": platform.python_version(), "system": platform.platform(), "cpu": processor()}
 
 
 def processor() -> str:

@@ -107,9 +107,7 @@ def parse_entries(request: str | Iterable[str]) -> list[Entry]:
     entries: dict[str, Entry] = {}
     for text in texts:
         if text == "all":
-            entries |= {
-                name: Entry(name, name, named=False) for name in engine_names() if name not in entries
-            }
+            entries |= {name: Entry(name, name, named=False) for name in engine_names() if name not in entries}
         else:
             entries[text] = parse_entry(text)
     return list(entries.values())

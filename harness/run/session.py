@@ -47,9 +47,7 @@ def generator(stream: tuple[int, ...], purpose: str) -> np.random.Generator:
 class Session(Scratch):
     """Implements `harness.plugin.Run`. `judge` takes each round, and gives the size of the next or 0."""
 
-    def __init__(
-        self, scratch: Scratch, plan: Plan, order: Order, clock: Clock, judge: Callable[[Round], int]
-    ) -> None:
+    def __init__(self, scratch: Scratch, plan: Plan, order: Order, clock: Clock, judge: Callable[[Round], int]) -> None:
         super().__init__(scratch.folder, scratch.cores)
         self.settings = order.settings
         self.chains = order.chains

@@ -75,8 +75,7 @@ def write_csv(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
 def write_columns(path: Path, columns: Mapping[str, np.ndarray]) -> None:
     """A long table, of text and of numbers to eight decimals."""
     cells = (
-        map(_as_text, column) if column.dtype == object else map(float, column.round(8))
-        for column in columns.values()
+        map(_as_text, column) if column.dtype == object else map(float, column.round(8)) for column in columns.values()
     )
     _write_rows(path, chain([list(columns)], zip(*cells, strict=True)))
 
@@ -87,10 +86,7 @@ def _as_text(cell: str) -> str:
 
 
 def _write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    with (
-        _replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
-    ):
+    with _replacing(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
 
 
@@ -113,9 +109,7 @@ def load_result(folder: Path) -> Result:
     try:
         stored = json.loads((folder / RESULT).read_bytes())
     except OSError as error:
-        raise InputError(
-            error.strerror or "cannot read it", span, "Give the folder of a stored run."
-        ) from error
+        raise InputError(error.strerror or "cannot read it", span, "Give the folder of a stored run.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"this is not valid JSON: {error}", span) from error
     if not isinstance(stored, dict) or not {"format", "verdict", "engines"} <= stored.keys():
@@ -137,9 +131,7 @@ def load_draws(folder: Path, result: Result) -> dict[str, Draws]:
         if entry.draws and (path := inside(folder, entry.draws)).exists():
             table = read_netcdf(path)
             draws = Draws(table.labels, table.values, table.divergent)
-            loaded[name] = (
-                draws.select(list(entry.posterior)) if set(entry.posterior) == set(draws.labels) else draws
-            )
+            loaded[name] = draws.select(list(entry.posterior)) if set(entry.posterior) == set(draws.labels) else draws
     return loaded
 
 

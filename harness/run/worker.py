@@ -65,7 +65,5 @@ def main() -> None:
         harness.send(error)
     except Exception as error:
         traceback.print_exc()
-        cause = (
-            "it ran out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
-        )
+        cause = "it ran out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
         harness.send(EngineFailed(cause.strip()[:2000]))

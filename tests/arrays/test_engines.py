@@ -31,9 +31,7 @@ def check_posterior(local, truth, rounds):
     sampled = local.sample(rounds)
     assert sampled.draws.shape == (4, sum(rounds), plan.size)
     monitor = Monitor(plan.model, sorted({label.partition("[")[0] for label in truth}))
-    values = monitor(to_model(plan, sampled.draws.reshape(-1, plan.size), rng), rng).reshape(
-        4, sum(rounds), -1
-    )
+    values = monitor(to_model(plan, sampled.draws.reshape(-1, plan.size), rng), rng).reshape(4, sum(rounds), -1)
     draws = Draws(tuple(monitor.labels), values).select(list(truth))
     found = diagnose(draws)
     assert found.ess_bulk.min() > 100

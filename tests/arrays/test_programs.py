@@ -26,8 +26,6 @@ def test_the_program_runs_by_itself(engine, tmp_path):
     write_program(program, tmp_path)
     command = ["Rscript", "run.R"] if engine.target == "r" else [sys.executable, program.main]
     environment = os.environ | dict(environment_of(engine))
-    output = subprocess.run(
-        command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
-    )
+    output = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
     mean = re.search(r"^ *root +([\d.]+)", output.stdout, re.MULTILINE)
     assert float(mean[1]) == pytest.approx(4.994, abs=5 * 0.25 / 500**0.5)

@@ -104,9 +104,7 @@ def test_a_change_of_variables_holds_up_to_the_bounds(examine):
     model = "model { p ~ dunif(0, 1)\n y ~ dbin(p, 5) }"
     port = "# audit: e = logit(p)\nmodel { e ~ dlogis(0, 1)\n y ~ dbin(ilogit(e), 5) }"
     assert examine(model, port, data={"y": 3}).same_model
-    assert kinds(examine(model, port.replace("dlogis(0, 1)", "dflat()"), data={"y": 3})) == [
-        ("p", "missing Jacobian")
-    ]
+    assert kinds(examine(model, port.replace("dlogis(0, 1)", "dflat()"), data={"y": 3})) == [("p", "missing Jacobian")]
 
 
 def test_overflow_near_the_end_of_a_support_is_no_bound(examine):
@@ -122,18 +120,13 @@ def log_density(params, data):
 def test_a_bound_that_the_data_set_is_compared_too(examine):
     model = "model { top ~ dgamma(3, 1)\n for (i in 1:4) { y[i] ~ dunif(0, top) } }"
     port = "model { top ~ dgamma(3, 1)\n for (i in 1:4) { y[i] ~ dloglik(-log(top)) } }"
-    assert (
-        "top has the lower bound 0, where the model has the lower bound 2.1"
-        in examine(model, port).explanation
-    )
+    assert "top has the lower bound 0, where the model has the lower bound 2.1" in examine(model, port).explanation
 
 
 def test_a_sas_port(examine):
     port = "proc mcmc data=d; parms m 0; prior m ~ normal(0, var=0.25); model y ~ normal(m, sd=1); run;"
     assert examine(NORMAL, port, ".sas").same_model
-    assert kinds(examine(NORMAL, port.replace("var=0.25", "var=4"), ".sas")) == [
-        ("m", "precision for variance")
-    ]
+    assert kinds(examine(NORMAL, port.replace("var=0.25", "var=4"), ".sas")) == [("m", "precision for variance")]
 
 
 @pytest.mark.parametrize(

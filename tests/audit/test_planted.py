@@ -6,9 +6,7 @@ from harness.api.audit import audit
 from support.ports import CASES
 
 PORTS = [
-    pytest.param(
-        case, variant, id=f"{name}: {variant.title}", marks=() if name == "truncated" else pytest.mark.sweep
-    )
+    pytest.param(case, variant, id=f"{name}: {variant.title}", marks=() if name == "truncated" else pytest.mark.sweep)
     for name, case in CASES.items()
     for variant in case.variants
 ]

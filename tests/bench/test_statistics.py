@@ -61,9 +61,7 @@ def test_regressions_are_real_losses_of_speed_or_of_correctness():
 
 def test_uniform_ranks_leave_the_band_as_often_as_stated():
     rng, trials, alpha = np.random.default_rng(1), 4000, 0.05
-    left = np.mean(
-        [not band(100, alpha).holds(counts_below(rng.integers(DRAWS + 1, size=100))) for _ in range(trials)]
-    )
+    left = np.mean([not band(100, alpha).holds(counts_below(rng.integers(DRAWS + 1, size=100))) for _ in range(trials)])
     error = (alpha * (1 - alpha) / trials) ** 0.5
     assert 0.8 * alpha - 4 * error < left < alpha + 4 * error  # whole counts make the band a little wide
 

@@ -75,8 +75,7 @@ def test_check_goes_as_far_as_the_data_allow_and_prints_each_stage():
     checked = command("check", model, "--data", data, "--json").json
     assert (checked["parameters"]["kind"], checked["discrete"]) == (60, 60)
     shown = {
-        stage: command("check", model, "--data", data, "--show", stage).out
-        for stage in ("source", "model", "plan")
+        stage: command("check", model, "--data", data, "--show", stage).out for stage in ("source", "model", "plan")
     }
     assert "sigma <- (1 / sqrt(tau))" in shown["source"]
     assert "for i in 1:n  # observed" in shown["model"]
@@ -84,9 +83,7 @@ def test_check_goes_as_far_as_the_data_allow_and_prints_each_stage():
     assert "dcat" not in shown["plan"]
 
 
-@pytest.mark.parametrize(
-    "verb", [["translate", "boxcox", "--to", "stan"], ["compare", "boxcox"], ["bench", "boxcox"]]
-)
+@pytest.mark.parametrize("verb", [["translate", "boxcox", "--to", "stan"], ["compare", "boxcox"], ["bench", "boxcox"]])
 def test_a_users_files_in_the_output_folder_are_left_alone(verb, tmp_path):
     (tmp_path / "out").mkdir()
     for name in ("model.stan", "result.json", "report.html"):
@@ -117,9 +114,7 @@ def test_json_is_the_stored_result_and_the_only_output(tmp_path):
     (tmp_path / "model.bug").write_text(MODEL)
     (tmp_path / "data.json").write_text(json.dumps(DATA))
     write_plugin(tmp_path, "noisy", before="print('chatter')")
-    ended = command(
-        "compare", "model.bug", "--data", "data.json", "--engines", "noisy.py", "--repeats", 2, "--json"
-    )
+    ended = command("compare", "model.bug", "--data", "data.json", "--engines", "noisy.py", "--repeats", 2, "--json")
     (folder,) = (tmp_path / "runs").iterdir()
     assert (ended.status, ended.err) == (0, "")
     assert ended.json == json.loads((folder / "result.json").read_text())

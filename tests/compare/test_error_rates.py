@@ -34,9 +34,7 @@ def simulate(trials, faults=FAULTS, engines=2, quantities=10, **kind):
         first, *rest = (diagnose(labelled(chains(rng, quantities, **kind))) for _ in range(engines))
         for name in faults:
             counts[name][verdict([planted(first, FAULTS[name]), *rest])] += 1
-    print(
-        f"\n{engines} engines, {quantities} quantities, {kind}, {trials} trials:", *counts.items(), sep="\n  "
-    )
+    print(f"\n{engines} engines, {quantities} quantities, {kind}, {trials} trials:", *counts.items(), sep="\n  ")
     return {name: Counter({key: n / trials for key, n in own.items()}) for name, own in counts.items()}
 
 

@@ -20,9 +20,7 @@ LABELS = ["zeta", "tau.c", *(f"b[{k}]" for k in range(1, 12)), *MATRIX]
 
 
 def sample(seed, chains=2, length=40):
-    return np.random.default_rng(seed).normal(size=(chains, length, len(LABELS))) + 10 * np.arange(
-        len(LABELS)
-    )
+    return np.random.default_rng(seed).normal(size=(chains, length, len(LABELS))) + 10 * np.arange(len(LABELS))
 
 
 def frame(values, names=LABELS):
@@ -104,9 +102,7 @@ def test_cmdstan_files_give_their_times_and_divergences(tmp_path):
 
 def test_coda_files_given_together_are_one_entry(tmp_path):
     write_coda(tmp_path, sample(1))
-    assert {name: own.chains for name, own in compare_draws(*tmp_path.iterdir()).draws.items()} == {
-        "CODAindex": 2
-    }
+    assert {name: own.chains for name, own in compare_draws(*tmp_path.iterdir()).draws.items()} == {"CODAindex": 2}
 
 
 def test_a_spelling_that_could_mean_two_things_is_not_matched():
@@ -118,9 +114,7 @@ def test_the_command(tmp_path, shift, verdict, status):
     frame(sample(1, 4, 700)).to_csv(tmp_path / "one.csv", index=False)
     frame(sample(2, 3, 900) + shift).iloc[:, ::-1].to_csv(tmp_path / "two.csv", index=False)
     files = [str(tmp_path / name) for name in ("one.csv", "two.csv")]
-    run = CliRunner().invoke(
-        command, [*files, "--monitor", "M,zeta", "--json", "--out", str(tmp_path / "out")]
-    )
+    run = CliRunner().invoke(command, [*files, "--monitor", "M,zeta", "--json", "--out", str(tmp_path / "out")])
     result = json.loads(run.stdout)
     assert (result["verdict"], run.exit_code) == (verdict, status)
     assert list(result["engines"]["two"]["posterior"]) == ["zeta", *MATRIX]
@@ -129,9 +123,7 @@ def test_the_command(tmp_path, shift, verdict, status):
 
 def test_arrays_and_data_frames_are_compared_in_memory():
     first, second = sample(1, 4, 700), sample(2, 4, 700)
-    comparison = compare_draws(
-        {"arrays": {"M": first[..., 13:].reshape(4, -1, 2, 3)}, "table": frame(second)}
-    )
+    comparison = compare_draws({"arrays": {"M": first[..., 13:].reshape(4, -1, 2, 3)}, "table": frame(second)})
     assert (comparison.verdict, comparison.result.agreement.quantities) == ("agree", 6)
     assert "No other entry has zeta" in comparison.result.engines["table"].notes[0]
 

@@ -15,9 +15,7 @@ def test_real_engines_on_one_model_rarely_differ(tmp_path):
     counts = Counter()
     for model in ("pumps", "seeds"):
         comparisons = [
-            harness.compare(
-                model, engines="metropolis,jags", seed=seed, cores=1, out=tmp_path / f"{model}{seed}"
-            )
+            harness.compare(model, engines="metropolis,jags", seed=seed, cores=1, out=tmp_path / f"{model}{seed}")
             for seed in range(5)
         ]
         runs = [diagnose(draws) for comparison in comparisons for draws in comparison.draws.values()]

@@ -12,9 +12,7 @@ from harness.compare.records import Entry, Result
 def test_an_undefined_derived_quantity_is_noted_and_the_rest_are_judged(tmp_path):
     model = tmp_path / "model.bug"
     model.write_text("model { m ~ dnorm(0, 1)\n y ~ dnorm(m, 1)\n root <- sqrt(m) }")
-    entry = harness.compare(model, {"y": 0}, engines="metropolis", out=tmp_path / "out").result.engines[
-        "metropolis"
-    ]
+    entry = harness.compare(model, {"y": 0}, engines="metropolis", out=tmp_path / "out").result.engines["metropolis"]
     assert (entry.status, entry.convergence.converged) == ("ok", True)
     assert "Not judged, since some draws of root are not numbers." in entry.notes
 

@@ -38,9 +38,7 @@ def test_the_right_density_with_shifted_draws_is_named(rng):
     assert result.engines["b"].rank is None
 
 
-@pytest.mark.parametrize(
-    ("names", "moved", "odd"), [("ab", "a", ""), ("abcd", "ab", ""), ("abcde", "bd", "bd")]
-)
+@pytest.mark.parametrize(("names", "moved", "odd"), [("ab", "a", ""), ("abcd", "ab", ""), ("abcde", "bd", "bd")])
 def test_only_a_minority_is_odd(rng, names, moved, odd):
     arrays = engines(rng, names, quantities=1)
     for name in moved:
@@ -93,9 +91,7 @@ def test_constants(rng, other, verdict):
 def test_too_few_draws_are_not_agreement_and_the_advice_settles_it(rng):
     result = concluded(engines(rng, "ab", ess=400, rho=0))
     assert (result.verdict, result.exit_status) == ("inconclusive", 3)
-    more = {
-        name: chains(rng, ess=400 * factor, rho=0) for name, factor in result.agreement.more_draws.items()
-    }
+    more = {name: chains(rng, ess=400 * factor, rho=0) for name, factor in result.agreement.more_draws.items()}
     assert concluded(more).verdict == "agree"
 
 
@@ -189,9 +185,7 @@ def test_an_exact_table_is_allowed_no_error_of_its_own(rng):
 
 
 def test_a_metric_adds_a_column_and_a_broken_one_a_note(rng, tmp_path, monkeypatch):
-    (tmp_path / "my_metrics.py").write_text(
-        "def rate(draws, entry): return draws.size / entry.seconds.warmup\n"
-    )
+    (tmp_path / "my_metrics.py").write_text("def rate(draws, entry): return draws.size / entry.seconds.warmup\n")
     monkeypatch.syspath_prepend(tmp_path)
     points = [EntryPoint(name, f"my_metrics:{name}", metrics.GROUP) for name in ("rate", "absent")]
     monkeypatch.setattr(metrics, "_installed", lambda: points)

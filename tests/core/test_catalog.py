@@ -19,9 +19,7 @@ WITH_CDF = [name for name, d in DISTRIBUTIONS.items() if d.log_cdf and "[" not i
 
 
 def draw_of(name, bounds=None):
-    values = (
-        SPECIAL.get(p, (0.8, 1.7, 2.3, 1.2)[place]) for place, p in enumerate(DISTRIBUTIONS[name].names)
-    )
+    values = (SPECIAL.get(p, (0.8, 1.7, 2.3, 1.2)[place]) for place, p in enumerate(DISTRIBUTIONS[name].names))
     return Draw((), X, name, tuple(Number(float(value)) for value in values), bounds)
 
 
@@ -48,9 +46,7 @@ def test_the_tails_are_integrals_of_the_density(name):
     assert cdf[1] - cdf[0] == pytest.approx(between, rel=1e-6)
     assert cdf + sf == pytest.approx(1)
     if distribution.quantile:
-        assert at(distribution.fill(distribution.quantile, draw.arguments, p=X), cdf) == pytest.approx(
-            [low, high]
-        )
+        assert at(distribution.fill(distribution.quantile, draw.arguments, p=X), cdf) == pytest.approx([low, high])
 
 
 def test_truncated_draws_are_right_far_out_in_a_tail():

@@ -80,10 +80,7 @@ MODELS = {
     "a missing component of a vector": (
         "y[1:2] ~ dmnorm.vcov(m[], S[, ])\nfor (k in 1:2) { m[k] ~ dnorm(0, 1) }",
         {"y": [0.4, NA], "S": [[2, 0.5], [0.5, 1]]},
-        lambda v: (
-            norm(v["m"]).sum()
-            + stats.multivariate_normal.logpdf([0.4, v["y"][1]], v["m"], [[2, 0.5], [0.5, 1]])
-        ),
+        lambda v: norm(v["m"]).sum() + stats.multivariate_normal.logpdf([0.4, v["y"][1]], v["m"], [[2, 0.5], [0.5, 1]]),
     ),
     "left truncation with right censoring": (
         "r ~ dexp(1)\nfor (i in 1:2) { t[i] ~ dexp(r) T(1, )\n late[i] ~ dinterval(t[i], 4) }",
@@ -101,9 +98,7 @@ MODELS = {
         lambda v: (
             -v["s"]
             + norm(1, v["u"].sum())
-            + np.log(
-                stats.norm.pdf(v["u"][:, None], [0, 1], v["s"] ** -0.5) * [[0, 0.3], [0.7, 0.3]] @ [1, 1]
-            ).sum()
+            + np.log(stats.norm.pdf(v["u"][:, None], [0, 1], v["s"] ** -0.5) * [[0, 0.3], [0.7, 0.3]] @ [1, 1]).sum()
         ),
     ),
     "rounding": (
@@ -131,9 +126,7 @@ MODELS = {
     "a negative binomial that a label switches off": (
         "r ~ dexp(1)\nfor (i in 1:2) { z[i] ~ dbern(0.4)\n size[i] <- r * z[i]\n y[i] ~ dnegbin(0.3, size[i]) }",
         {"y": [0, 2]},
-        lambda v: (
-            -v["r"] + np.log(0.6 + 0.4 * 0.3 ** v["r"]) + np.log(0.4 * stats.nbinom.pmf(2, v["r"], 0.3))
-        ),
+        lambda v: -v["r"] + np.log(0.6 + 0.4 * 0.3 ** v["r"]) + np.log(0.4 * stats.nbinom.pmf(2, v["r"], 0.3)),
     ),
     "observations at the ends of a support": (
         "r ~ dexp(1)\nt ~ dgamma(1, r)\nu ~ dweib(1, r)\nv ~ dbeta(1, r)\nw ~ dbeta(r, 1)",
@@ -193,9 +186,7 @@ def test_the_glm_module_has_the_densities_of_jags(call, printed_by_jags):
 
 
 def test_a_random_walk_is_not_a_recursion_for_the_density():
-    text = (
-        "x[1] ~ dnorm(0, 1)\nfor (t in 2:4) { m[t] <- x[t - 1]\n x[t] ~ dnorm(m[t], 1) }\ny ~ dnorm(x[4], 1)"
-    )
+    text = "x[1] ~ dnorm(0, 1)\nfor (t in 2:4) { m[t] <- x[t - 1]\n x[t] ~ dnorm(m[t], 1) }\ny ~ dnorm(x[4], 1)"
     assert not any(isinstance(step, Scan) for step in build_plan(model_from(text, {"y": 1})).steps)
 
 
@@ -213,9 +204,7 @@ def test_a_censored_value_has_one_deviance_however_it_is_written():
 def test_censoring_and_truncation_are_different_models():
     text = "m ~ dnorm(0, 1)\nb ~ dnorm(m, 1) {}(0, )\ny ~ dnorm(b, 1)"
     point = np.array([[-0.4, 0.8]])
-    censored, truncated = (
-        log_joint(model_from(text.format(c), {"y": 1}, dialect="winbugs"), point) for c in "IT"
-    )
+    censored, truncated = (log_joint(model_from(text.format(c), {"y": 1}, dialect="winbugs"), point) for c in "IT")
     np.testing.assert_allclose(censored - truncated, stats.norm.logcdf(-0.4))
 
 

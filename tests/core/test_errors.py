@@ -85,9 +85,7 @@ def test_data_that_no_parameter_allows_name_their_node():
 
 
 def test_a_sum_over_many_coupled_nodes_is_unsupported():
-    model = model_from(
-        "for (i in 1:40) { z[i] ~ dbern(p) }\np ~ dbeta(1, 1)\ny ~ dnorm(sum(z[]), 1)", {"y": 3}
-    )
+    model = model_from("for (i in 1:40) { z[i] ~ dbern(p) }\np ~ dbeta(1, 1)\ny ~ dnorm(sum(z[]), 1)", {"y": 3})
     with pytest.raises(Unsupported, match="z cannot be summed out"):
         build_plan(model)
     assert build_plan(model, sum_out=False).size == 41

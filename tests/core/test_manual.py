@@ -22,9 +22,7 @@ def example(name):
     from support.distributions import GROUPS
 
     uses = re.compile(rf"~ {re.escape(name)}\(")
-    return next(
-        group.spec(item) for group in GROUPS.values() for item in group.items if uses.search(item.text)
-    )
+    return next(group.spec(item) for group in GROUPS.values() for item in group.items if uses.search(item.text))
 
 
 def refuses(target, model):

@@ -22,9 +22,7 @@ DATA = {"y": [1, 2, np.nan]}
 
 
 def derive(text, data, names, free, **options):
-    return Monitor(model_from(text, data, **options), names)(
-        np.array(free, dtype=float), np.random.default_rng(2)
-    )
+    return Monitor(model_from(text, data, **options), names)(np.array(free, dtype=float), np.random.default_rng(2))
 
 
 def test_the_default_is_parameters_and_scalars():
@@ -71,9 +69,7 @@ def test_functions_of_another_node_use_its_distribution():
     text = """m ~ dnorm(0, 1)\nfor (i in 1:2) { y[i] ~ dnorm(m * i, 4) }
     c <- cumulative(y[2], 1.5)\nd <- deviance(y[1], y[1])\np <- post.p.value(y[2])"""
     values = derive(text, {"y": [1, 2]}, ["c", "d", "p"], [[0.8]] * 4000)
-    np.testing.assert_allclose(
-        values[0, :2], [stats.norm.cdf(1.5, 1.6, 0.5), -2 * stats.norm.logpdf(1, 0.8, 0.5)]
-    )
+    np.testing.assert_allclose(values[0, :2], [stats.norm.cdf(1.5, 1.6, 0.5), -2 * stats.norm.logpdf(1, 0.8, 0.5)])
     assert values[:, 2].mean() == pytest.approx(stats.norm.cdf(2, 1.6, 0.5), abs=4 * 0.41 / np.sqrt(4000))
 
 
@@ -117,9 +113,7 @@ def test_starts_avoid_the_absurd_draws_of_vague_priors():
 def test_starts_follow_an_informative_prior_and_initial_values():
     text = "a ~ dnorm(1e7, 100)\nb ~ dflat()\ny ~ dnorm(a + b, 1e-4)"
     plan = build_plan(model_from(text, {"y": 1e7}, inits=({"b": np.array(500.0)},)))
-    np.testing.assert_allclose(
-        find_starts(plan, 4, np.random.default_rng(1)), [[1e7, 500]] * 4, atol=1, rtol=0
-    )
+    np.testing.assert_allclose(find_starts(plan, 4, np.random.default_rng(1)), [[1e7, 500]] * 4, atol=1, rtol=0)
 
 
 def test_a_dirichlet_with_one_positive_weight_is_a_constant():

@@ -33,9 +33,7 @@ def test_smoothed_weights_are_arviz_s(draws):
     ours = smooth(-log_ratios)
     np.testing.assert_allclose(ours.shape, shapes, atol=1e-4)  # the fit is in single precision
     np.testing.assert_allclose(ours.weights, np.exp(log_weights), rtol=1e-3)
-    np.testing.assert_allclose(
-        ours.log_density, special.logsumexp(log_weights - log_ratios, axis=1), atol=1e-4
-    )
+    np.testing.assert_allclose(ours.log_density, special.logsumexp(log_weights - log_ratios, axis=1), atol=1e-4)
 
 
 def test_a_normal_mean_gives_the_exact_criteria():
@@ -100,9 +98,7 @@ def test_the_zeros_trick_gives_the_direct_dic():
 def test_a_negative_p_d_is_shown_and_explained():
     model = model_from("model { y ~ dnorm(a * a, 100)\n a ~ dnorm(0, 0.01) }", {"y": 4})
     rng = np.random.default_rng(0)
-    focus = assess(
-        model, as_points(model, a=rng.choice([-1, 1], 4000) * rng.normal(2, 0.025, 4000))
-    ).conditional
+    focus = assess(model, as_points(model, a=rng.choice([-1, 1], 4000) * rng.normal(2, 0.025, 4000))).conditional
     assert focus.p_d == pytest.approx(1 - 1600, abs=10)
     assert "p_d is negative" in focus.notes[0]
 
@@ -115,9 +111,7 @@ def test_the_plug_in_is_on_the_declared_scale_and_holds_no_prior():
 
 
 def test_each_node_has_its_share():
-    text = (
-        "model { for (i in 1:8) { y[i] ~ dnorm(mu, 1) }\n k ~ dpois(rate)\n mu ~ dflat()\n rate ~ dexp(1) }"
-    )
+    text = "model { for (i in 1:8) { y[i] ~ dnorm(mu, 1) }\n k ~ dpois(rate)\n mu ~ dflat()\n rate ~ dexp(1) }"
     model, rate = model_from(text, {"y": Y, "k": 3}), np.random.default_rng(0).gamma(4, 0.5, 8000)
     y, k = assess(model, as_points(model, mu=mean_draws(), rate=rate)).conditional.nodes
     assert [(node.name, node.count) for node in (y, k)] == [("y", 8), ("k", 1)]
@@ -128,9 +122,7 @@ def test_each_node_has_its_share():
 def kl(first, second):
     if hasattr(first, "pmf"):
         return special.rel_entr(first.pmf(np.arange(40)), second.pmf(np.arange(40))).sum()
-    return integrate.quad(
-        lambda x: first.pdf(x) * (first.logpdf(x) - second.logpdf(x)), *first.interval(1 - 1e-9)
-    )[0]
+    return integrate.quad(lambda x: first.pdf(x) * (first.logpdf(x) - second.logpdf(x)), *first.interval(1 - 1e-9))[0]
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,7 @@ def rng():
 
 
 def build(rows, effects, y, scalars="mu ~ dnorm(0, 1)\n s ~ dunif(0, 9)", **data):
-    text = (
-        f"model {{ for (i in 1:{len(y)}) {{ {rows} }}\n for (j in 1:{GROUPS}) {{ {effects} }}\n {scalars} }}"
-    )
+    text = f"model {{ for (i in 1:{len(y)}) {{ {rows} }}\n for (j in 1:{GROUPS}) {{ {effects} }}\n {scalars} }}"
     return model_from(text, {"y": y, "g": G + 1, "x": X, **data})
 
 
@@ -74,18 +72,14 @@ def test_normal_intercepts_in_closed_form(rng, rows, prior):
     np.testing.assert_allclose(ours, exact, atol=1e-8)
 
 
-@pytest.mark.parametrize(
-    ("top", "units"), [(G // 3, 2), (np.arange(ROWS) // 10, 1)], ids=["nested", "crossed"]
-)
+@pytest.mark.parametrize(("top", "units"), [(G // 3, 2), (np.arange(ROWS) // 10, 1)], ids=["nested", "crossed"])
 def test_two_normal_factors_in_closed_form(rng, top, units):
     y, values, count = rng.normal(size=ROWS), hyper(rng), top.max() + 1
     scalars = f"for (k in 1:{count}) {{ v[k] ~ dnorm(mu, 2) }}\n mu ~ dnorm(0, 1)\n s ~ dunif(0, 9)"
     model = build("y[i] ~ dnorm(u[g[i]] + v[h[i]], 4)", "u[j] ~ dnorm(0, sd = s)", y, scalars, h=top + 1)
     level, ours = marginal(model, values | {"u": effects(rng, values), "v": effects(rng, values, count)})
     exact = [
-        stats.multivariate_normal(
-            np.full(ROWS, mu), s**2 * same(G) + same(top) / 2 + np.eye(ROWS) / 4
-        ).logpdf(y)
+        stats.multivariate_normal(np.full(ROWS, mu), s**2 * same(G) + same(top) / 2 + np.eye(ROWS) / 4).logpdf(y)
         for mu, s in zip(values["mu"], values["s"], strict=True)
     ]
     assert (level.integrated, len(level.labels)) == (("u", "v"), units)
@@ -126,16 +120,12 @@ def test_normal_random_slopes_in_closed_form(rng):
 
 def test_poisson_random_slopes_by_quadrature(rng):
     y, values = rng.poisson(2, ROWS), slope_values(rng)
-    model = build(
-        "y[i] ~ dpois(m[i])\n log(m[i]) <- u[g[i], 1] + u[g[i], 2] * x[i]", SLOPES, y, WISHART, **SLOPE_DATA
-    )
+    model = build("y[i] ~ dpois(m[i])\n log(m[i]) <- u[g[i], 1] + u[g[i], 2] * x[i]", SLOPES, y, WISHART, **SLOPE_DATA)
     level, ours = marginal(model, values)
     axis, step = np.linspace(-5, 5, 101, retstep=True)
     grid = np.array(list(itertools.product(axis, axis)))
     by_group = stats.poisson(np.exp(grid[:, :1] + grid[:, 1:] * X)).logpmf(y) @ np.eye(GROUPS)[G]
-    priors = np.array(
-        [stats.multivariate_normal([0.3, -0.2], np.linalg.inv(p)).logpdf(grid) for p in values["P"]]
-    )
+    priors = np.array([stats.multivariate_normal([0.3, -0.2], np.linalg.inv(p)).logpdf(grid) for p in values["P"]])
     assert "Gauss-Hermite" in level.method
     np.testing.assert_allclose(
         ours, special.logsumexp(priors[..., None] + by_group, axis=1) + 2 * np.log(step), atol=1e-4
@@ -196,13 +186,9 @@ def test_large_groups_by_importance_sampling(rng):
     y, values = rng.poisson(3, ROWS), hyper(rng)
     rows = "y[i] ~ dpois(exp(e[i]))\n e[i] ~ dnorm(u[g[i]], 4)"
     model = build(rows, "u[j] ~ dnorm(mu, sd = s)", y)
-    level, ours = marginal(
-        model, values | {"u": effects(rng, values), "e": rng.normal(1, 0.3, (DRAWS, ROWS))}
-    )
+    level, ours = marginal(model, values | {"u": effects(rng, values), "e": rng.normal(1, 0.3, (DRAWS, ROWS))})
     z, weights = np.polynomial.hermite_e.hermegauss(40)
-    given_u = (
-        stats.poisson(np.exp(GRID[:, None, None] + z / 2)).pmf(np.arange(y.max() + 1)[:, None]) @ weights
-    )
+    given_u = stats.poisson(np.exp(GRID[:, None, None] + z / 2)).pmf(np.arange(y.max() + 1)[:, None]) @ weights
     table = np.log(given_u / weights.sum() + 1e-300)
     exact = on_grid(values, lambda u: np.column_stack([np.interp(u[:, 0], GRID, table[:, k]) for k in y]))
     errors = 2 * (ours - exact).sum(axis=1)

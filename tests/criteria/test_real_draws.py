@@ -82,9 +82,7 @@ def test_leaving_a_group_out_matches_refitting_without_it(name):
     for group in range(focus.units):
         hidden = spec.data.values[node.name].copy()
         hidden.flat[levels.marginal.unit_of == group] = np.nan
-        without = build_model(
-            replace(spec, data=replace(spec.data, values={**spec.data.values, node.name: hidden}))
-        )
+        without = build_model(replace(spec, data=replace(spec.data, values={**spec.data.values, node.name: hidden})))
         refit = named(without, jags_points(without, 10_000)[:, ::5].reshape(-1, without.size))
         mixed = {**full, **{key: refit[key] for key in refit if key not in focus.integrated}}
         logs = levels.marginal.log_likelihood(as_points(model, **mixed).reshape(-1, model.size))[:, group]
@@ -92,7 +90,5 @@ def test_leaving_a_group_out_matches_refitting_without_it(name):
         total += -2 * (special.logsumexp(logs) - np.log(len(logs)))
         variance += 4 * batches.var(ddof=1) / 20
     error = np.sqrt(variance + focus.mcse["loo"] ** 2)
-    print(
-        f"{name}: PSIS {focus.loo:.2f}, refits {total:.2f}, error {error:.2f}, high k {focus.unreliable_units}"
-    )
+    print(f"{name}: PSIS {focus.loo:.2f}, refits {total:.2f}, error {error:.2f}, high k {focus.unreliable_units}")
     assert abs(focus.loo - total) < 4 * error

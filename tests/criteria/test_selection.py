@@ -62,9 +62,7 @@ def test_a_negative_p_d_is_not_used_to_rank():
 
 
 def normal(y, name="y"):
-    return model_from(
-        f"model {{ for (i in 1:{len(y)}) {{ {name}[i] ~ dnorm(m, 1) }}\n m ~ dflat() }}", {name: y}
-    )
+    return model_from(f"model {{ for (i in 1:{len(y)}) {{ {name}[i] ~ dnorm(m, 1) }}\n m ~ dflat() }}", {name: y})
 
 
 @pytest.mark.parametrize(
@@ -84,17 +82,13 @@ def test_models_of_other_data_are_refused(other, cause):
 def test_the_same_numbers_are_matched_in_any_layout():
     text = "model { for (i in 1:2) { z[i, 1:2] ~ dmnorm(m[], P[, ]) }\n for (k in 1:2) { m[k] ~ dflat() } }"
     pairs = model_from(text, {"z": [[4, 1], [2, 3]], "P": np.eye(2)})
-    units = align({"a": normal([1, 2, 3, 4]), "b": pairs}).common_units(
-        {"a": np.arange(4), "b": np.arange(2)}
-    )
+    units = align({"a": normal([1, 2, 3, 4]), "b": pairs}).common_units({"a": np.arange(4), "b": np.arange(2)})
     assert (units["a"].tolist(), units["b"].tolist()) == ([0, 1, 1, 0], [0, 1])
 
 
 def test_the_command_ranks_and_reports(tmp_path):
     y = simulate(np.random.default_rng(0), trend=True)
-    np.savetxt(
-        tmp_path / "data.csv", np.column_stack([GROUP + 1, y]), delimiter=",", header="Group,Y", comments=""
-    )
+    np.savetxt(tmp_path / "data.csv", np.column_stack([GROUP + 1, y]), delimiter=",", header="Group,Y", comments="")
     for name, text in TEXTS.items():
         (tmp_path / f"{name}.bug").write_text(text)
     files = [tmp_path / "flat.bug", tmp_path / "trend.bug", "--data", tmp_path / "data.csv"]

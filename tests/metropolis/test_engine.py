@@ -74,9 +74,7 @@ def test_multivariate_effects_keep_their_prior_when_the_data_say_nothing():
       P[1:2, 1:2] ~ dwish(R[, ], 6)
       for (j in 1:3) { b[j, 1:2] ~ dmnorm(m[], P[, ])\n y[j] ~ dnorm(0 * b[j, 1], 1) }
     }"""
-    draws, notes = sampled(
-        "metropolis", model_from(text, {"R": [[2, 1], [1, 3]], "m": [1, -1], "y": [0, 0, 0]})
-    )
+    draws, notes = sampled("metropolis", model_from(text, {"R": [[2, 1], [1, 3]], "m": [1, -1], "y": [0, 0, 0]}))
     assert "random effect" in notes
     assert worst_error(draws["b"][..., 0, 1] - draws["b"][..., 0, 0], stats.t(5, -2, np.sqrt(3 / 5))) < ERRORS
     assert worst_error(draws["P"][..., 0, 0], stats.chi2(6, scale=3 / 5)) < ERRORS
@@ -109,9 +107,7 @@ def test_discrete_nodes_that_cannot_be_summed_out():
 
 
 def test_two_modes_are_both_found_and_the_run_is_not_converged():
-    draws, _ = sampled(
-        "metropolis", model_from("model { m ~ dnorm(0, 0.01)\n y ~ dnorm(m * m, 4) }", {"y": 25}), 1000
-    )
+    draws, _ = sampled("metropolis", model_from("model { m ~ dnorm(0, 0.01)\n y ~ dnorm(m * m, 4) }", {"y": 25}), 1000)
     assert draws["m"].min() < -4 < 4 < draws["m"].max()
     assert not check_convergence(diagnose(Draws(("m",), draws["m"][..., None], None))).converged
 

@@ -37,9 +37,7 @@ DISCRETE = """model {
     y[i] ~ dnorm(0 * high[i], 1)
   }
 }"""
-WRONG = Metric(
-    np.full(4, 0.3), np.array([0.7, 1.0, 1.1, 2.0]), np.array([[0.5, 0.5, 0.5, 0.5]]), np.array([1.8])
-)
+WRONG = Metric(np.full(4, 0.3), np.array([0.7, 1.0, 1.1, 2.0]), np.array([[0.5, 0.5, 0.5, 0.5]]), np.array([1.8]))
 
 
 def loaded(text, data):
@@ -96,12 +94,8 @@ def test_discrete_moves(kind):
 
 
 def test_exchanges_move_counts_with_a_fixed_total():
-    engine = loaded(
-        "model { n[1:3] ~ dmulti(p[], 20)\n y ~ dnorm(0 * n[1], 1) }", {"p": [0.2, 0.3, 0.5], "y": 0}
-    )
-    draws = draws_of(
-        engine, lambda chains: Exchange(chains, pairs_among(engine.loaded, np.ones(3, bool))), 3000
-    )
+    engine = loaded("model { n[1:3] ~ dmulti(p[], 20)\n y ~ dnorm(0 * n[1], 1) }", {"p": [0.2, 0.3, 0.5], "y": 0})
+    draws = draws_of(engine, lambda chains: Exchange(chains, pairs_among(engine.loaded, np.ones(3, bool))), 3000)
     assert worst_error(draws["n"][..., 1], stats.binom(20, 0.3)) < ERRORS
 
 

@@ -23,9 +23,7 @@ def test_each_lane_is_numpys_sfc64():
     for lane, state in enumerate(states):
         bits = np.random.SFC64()
         bits.state = bits.state | {"state": {"state": state}}
-        np.testing.assert_allclose(
-            uniforms[:, lane], np.random.Generator(bits).random(50), rtol=0, atol=3e-16
-        )
+        np.testing.assert_allclose(uniforms[:, lane], np.random.Generator(bits).random(50), rtol=0, atol=3e-16)
 
 
 def test_normals_are_independent_and_standard_also_in_an_odd_last_place():

@@ -68,9 +68,7 @@ def test_normal_tails_keep_their_digits(function, reference):
 
 
 def test_power_has_the_signs_and_exact_whole_values_of_numpy():
-    base, exponent = (
-        grid.ravel() for grid in np.meshgrid([-3, -0.5, 0, 1, 2, 2.5, 7, 10], np.arange(-2, 6, 0.5))
-    )
+    base, exponent = (grid.ravel() for grid in np.meshgrid([-3, -0.5, 0, 1, 2, 2.5, 7, 10], np.arange(-2, 6, 0.5)))
     with np.errstate(all="ignore"):
         found, exact = on_lanes(maths.power, base, exponent), base**exponent
     np.testing.assert_allclose(found, exact, rtol=1e-14)

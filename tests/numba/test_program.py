@@ -56,16 +56,12 @@ def check(model, folder):
     loaded = TARGET.load(program, Scratch(folder))
     assert check_parity(program.plan, loaded.log_density).status == "pass"
     assert_gradient_matches(loaded, program.plan, loaded.whole)
-    names = [
-        program.details.identifiers[name] for effect in program.details.effects for name in effect.tuning
-    ]
+    names = [program.details.identifiers[name] for effect in program.details.effects for name in effect.tuning]
     tuned = loaded.copy(**{name: np.full(loaded.data[name].shape, 0.7) for name in names})
     assert_gradient_matches(tuned, program.plan, loaded.whole)
 
 
-@pytest.mark.parametrize(
-    "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.sweep) for n in CASES]
-)
+@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.sweep) for n in CASES])
 def test_cases(name, tmp_path):
     check(build_model(case_spec(name)), tmp_path)
 
@@ -100,19 +96,13 @@ def test_only_an_engine_that_asks_gets_discrete_parameters():
 
 
 def test_a_program_runs_without_the_harness(tmp_path):
-    model = model_from(
-        "model { rate.x ~ dgamma(2, 1)\n for (i in 1:3) { y[i] ~ dpois(rate.x) } }", {"y": [4, 9, 5]}
-    )
+    model = model_from("model { rate.x ~ dgamma(2, 1)\n for (i in 1:3) { y[i] ~ dpois(rate.x) } }", {"y": [4, 9, 5]})
     write_program(TARGET.translate(model, {}), tmp_path)
     script = "import runpy, sys; sys.modules.update(harness=None, harness_engines=None); runpy.run_path('sample.py')"
-    output = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    output = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     label, mean, sd = output.stdout.split()[-3:]
     assert label == "rate.x"
-    assert (float(mean), float(sd)) == pytest.approx(
-        (5, np.sqrt(20) / 4), abs=0.08
-    )  # about 4 Monte Carlo errors
+    assert (float(mean), float(sd)) == pytest.approx((5, np.sqrt(20) / 4), abs=0.08)  # about 4 Monte Carlo errors
 
 
 def rows_evaluated(program):
@@ -139,9 +129,7 @@ def test_rows_are_compressed_without_changing_the_density(likelihood, rows, tmp_
     data = {name: rng.normal(size=count) for name in ("x", "y", "o")}
     data |= {"X": rng.normal(size=(count, 2)), "w": rng.gamma(2, size=count), "z": rng.random(count) < 0.5}
     data |= {"g": [*(1 + np.arange(count - 1) % 4), 5], "far": 1e9 + data["y"]}  # group 5 has one row
-    priors = (
-        "for (j in 1:5) { u[j] ~ dnorm(0, 1) }\n for (k in 1:2) { b[k] ~ dnorm(0, 1) }\n t ~ dgamma(2, 2)"
-    )
+    priors = "for (j in 1:5) { u[j] ~ dnorm(0, 1) }\n for (k in 1:2) { b[k] ~ dnorm(0, 1) }\n t ~ dgamma(2, 2)"
     model = model_from(f"model {{ for (i in 1:{count}) {{ {likelihood} }}\n {priors} }}", data)
     check(model, tmp_path)
     assert rows_evaluated(TARGET.translate(model, {})) == rows

@@ -84,9 +84,7 @@ def test_wishart_takes_a_rate_matrix_and_the_normal_a_precision():
 
 
 def test_a_node_that_nothing_depends_on_is_dropped():
-    model = oracle(
-        "m ~ dnorm(0, 1)\n for (i in 1:2) { y[i] ~ dnorm(m, 4) }\n z ~ dnorm(y[2], 1)", {"y": [1, NA]}
-    )
+    model = oracle("m ~ dnorm(0, 1)\n for (i in 1:2) { y[i] ~ dnorm(m, 4) }\n z ~ dnorm(y[2], 1)", {"y": [1, NA]})
     assert model.log_density(at(m=0.4)) == pytest.approx(normal(0.4) + normal(1, 0.4, 4))
 
 
@@ -140,9 +138,7 @@ def test_a_thinned_poisson_count_is_poisson(count, mean):
 
 def test_a_sum_of_indicators_is_binomial_until_there_are_too_many_states():
     text = "p ~ dflat()\n for (i in 1:n) { z[i] ~ dbern(p) }\n y ~ dsum(sum(z[]), 0)"
-    assert oracle(text, {"n": 6, "y": 2}).log_density(at(p=0.3)) == pytest.approx(
-        log(comb(6, 2) * 0.09 * 0.7**4)
-    )
+    assert oracle(text, {"n": 6, "y": 2}).log_density(at(p=0.3)) == pytest.approx(log(comb(6, 2) * 0.09 * 0.7**4))
     with pytest.raises(Unsupported, match="too many"):
         oracle(text, {"n": 30, "y": 2}).log_density(at(p=0.3))
 

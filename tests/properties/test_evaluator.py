@@ -16,9 +16,7 @@ from support.distributions import GROUPS
 
 
 def test_every_distribution_has_an_item_and_a_reference():
-    used = set(
-        re.findall(r"~ ([\w.]+)", " ".join(item.text for group in GROUPS.values() for item in group.items))
-    )
+    used = set(re.findall(r"~ ([\w.]+)", " ".join(item.text for group in GROUPS.values() for item in group.items)))
     assert set(FORMS) <= used
     assert {*FORMS, *ALIASES} - {"dloglik", *OBSERVABLE} <= set(FAMILIES)
 
@@ -43,11 +41,7 @@ def test_group_has_the_reference_density_with_its_constants(name):
 @pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "item"),
-    [
-        pytest.param(name, item, id=f"{name}: {item.title}")
-        for name, group in GROUPS.items()
-        for item in group.items
-    ],
+    [pytest.param(name, item, id=f"{name}: {item.title}") for name, group in GROUPS.items() for item in group.items],
 )
 def test_item_alone(name, item):
     check(GROUPS[name].spec(item))

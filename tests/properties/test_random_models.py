@@ -69,17 +69,13 @@ def check_jacobians(model, oracle, plans, free):
         if any(parameter.support not in ("real", "integer") for parameter in plan.parameters):
             continue
         points, log_jacobian = from_model(plan, free)
-        real = np.concatenate(
-            [[parameter.support == "real"] * parameter.size for parameter in plan.parameters]
-        )
+        real = np.concatenate([[parameter.support == "real"] * parameter.size for parameter in plan.parameters])
         steps, volumes = 1e-6 * np.eye(plan.size)[real], []
         for point in points:
             slopes = (to_model(plan, point + steps, None) - to_model(plan, point - steps, None)) / 2e-6
             volumes.append(np.log(np.linalg.svd(slopes[:, ~model.discrete], compute_uv=False)).sum())
         offset = np.array(volumes) - log_jacobian
-        np.testing.assert_allclose(
-            offset, 0 if real.sum() == (~model.discrete).sum() else offset[0], atol=1e-4
-        )
+        np.testing.assert_allclose(offset, 0 if real.sum() == (~model.discrete).sum() else offset[0], atol=1e-4)
 
 
 def check_states(model, oracle, plans, free):

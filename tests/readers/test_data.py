@@ -90,9 +90,7 @@ def test_a_sas_transport_file_keeps_its_zeros(tmp_path):
 def test_python_objects():
     assert_table(read_data(FRAME))
     assert_table(read_data([{"site": FRAME.site}, {"dose": [0.5, 1250.25, None], "n": FRAME.n}]))
-    data = read_data(
-        {"g": pd.Categorical(["low", "high"], ["low", "high"]), "m": np.ma.array([1, 2], mask=[0, 1])}
-    )
+    data = read_data({"g": pd.Categorical(["low", "high"], ["low", "high"]), "m": np.ma.array([1, 2], mask=[0, 1])})
     assert data.labels["g"] == ("low", "high")
     assert_array_equal(data.values["m"], [1, NAN])
 

@@ -35,11 +35,7 @@ def damage(text, rng, pieces):
     for _ in range(rng.choice((1, 1, 2, 6))):
         start = rng.randrange(len(text) + 1)
         copied = text[(source := rng.randrange(len(text) + 1)) : source + rng.randrange(30)]
-        text = (
-            text[:start]
-            + rng.choice(("", rng.choice(pieces), copied))
-            + text[start + rng.choice((0, 1, 9)) :]
-        )
+        text = text[:start] + rng.choice(("", rng.choice(pieces), copied)) + text[start + rng.choice((0, 1, 9)) :]
     return text
 
 

@@ -46,9 +46,7 @@ class Page(HTMLParser):
 
 
 def comparison_of(arrays, **options):
-    return Comparison(
-        concluded(arrays, **options), {name: labelled(values) for name, values in arrays.items()}
-    )
+    return Comparison(concluded(arrays, **options), {name: labelled(values) for name, values in arrays.items()})
 
 
 @pytest.mark.parametrize(
@@ -137,9 +135,7 @@ def test_odd_draws_still_give_a_page(odd):
 
 
 def test_the_leaderboard_ranks_within_each_kind_of_hardware():
-    fast = Standing(
-        "rats", "rats", None, "fast", "A", "ok", ess_per_second=900, rank=1, report="rats/report.html"
-    )
+    fast = Standing("rats", "rats", None, "fast", "A", "ok", ess_per_second=900, rank=1, report="rats/report.html")
     standings = (
         fast,
         replace(fast, entry="slow", ess_per_second=30, rank=2),
@@ -148,9 +144,7 @@ def test_the_leaderboard_ranks_within_each_kind_of_hardware():
     )
     document = leaderboard_document(Leaderboard(standings=standings))
     text = terminal.render(document)
-    assert document.lead.startswith(
-        "fast is fastest, alone or tied, on 1 of 1 models on A. Wrong answers: 1."
-    )
+    assert document.lead.startswith("fast is fastest, alone or tied, on 1 of 1 models on A. Wrong answers: 1.")
     assert re.search(r"rats +★ 900 +30.0 +wrong", text)
     assert re.search(r"slow +1 of 1 +0 +0 +30\b", text)
     assert "rats/report.html" in Page(document).links

@@ -64,9 +64,7 @@ def test_the_result_is_strict_json_with_the_fixed_keys_and_reads_back(tmp_path):
         "draws",
     }
     assert all(fixed <= entry.keys() for entry in stored["engines"].values())
-    assert {"mean", "sd", "mcse", "ess_bulk", "ess_tail", "r_hat"} <= stored["engines"]["a"]["posterior"][
-        "x[1]"
-    ].keys()
+    assert {"mean", "sd", "mcse", "ess_bulk", "ess_tail", "r_hat"} <= stored["engines"]["a"]["posterior"]["x[1]"].keys()
     assert store.load_result(tmp_path) == result
 
 

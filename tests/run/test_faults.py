@@ -84,9 +84,7 @@ def test_stopping_the_harness_keeps_what_was_finished_and_leaves_no_orphan(tmp_p
     sound, hung = write_plugin(tmp_path, "sound"), write_plugin(tmp_path, "hangs", before=HANG)
     # A shell's background job ignores Ctrl-C, and so would a command that these tests start from one.
     in_foreground = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with start_command(
-        "compare", *files, "--engines", f"{sound},{hung}", preexec_fn=in_foreground
-    ) as process:
+    with start_command("compare", *files, "--engines", f"{sound},{hung}", preexec_fn=in_foreground) as process:
         try:
             wait_until(lambda: (tmp_path / "hangs.pids").exists() or process.poll() is not None)
         finally:

@@ -43,8 +43,6 @@ def test_an_interrupted_install_counts_as_none_and_a_shared_prefix_keeps_both():
     other = replace(COMPRESSOR, packages=("make",))
     assert locate(other) is None
     assert install(other)
-    found = subprocess.check_output(
-        "command -v bzip2; command -v make", shell=True, env=locate(COMPRESSOR), text=True
-    )
+    found = subprocess.check_output("command -v bzip2; command -v make", shell=True, env=locate(COMPRESSOR), text=True)
     assert found.splitlines() == [str(prefix_of(other) / "bin" / name) for name in ("bzip2", "make")]
     assert dict(os.environ) == before

@@ -27,9 +27,7 @@ def run(tmp_path):
     model = model_from(MODEL, DATA)
 
     def run(entry, repeat=0, **options):
-        task = Task(
-            model, Monitor(model, ()), Options(**options), tmp_path, Cores(tuple(usable_cores()), False)
-        )
+        task = Task(model, Monitor(model, ()), Options(**options), tmp_path, Cores(tuple(usable_cores()), False))
         return fit(task, parse_entry(entry), repeat)
 
     return run

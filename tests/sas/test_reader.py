@@ -170,9 +170,7 @@ def test_matrix_routines():
         call mult(row, b, mu);
         model y ~ normal(mu, var=V[2,2] + V[1,2]);""")
     expected = stats.multivariate_normal([0.5, 0.5], np.linalg.inv([[10, 14], [14, 20]])).logpdf([0.2, 0.7])
-    assert log_density(spec, b=[0.2, 0.7]) == pytest.approx(
-        expected + stats.norm(0.2 * X + 0.7 * Y, 3).logpdf(Y).sum()
-    )
+    assert log_density(spec, b=[0.2, 0.7]) == pytest.approx(expected + stats.norm(0.2 * X + 0.7 * Y, 3).logpdf(Y).sum())
 
 
 GAPS = "data d; input y x unused; datalines;\n1 2 .\n2 . 0\n3 1 0\n;"
@@ -231,9 +229,7 @@ def test_data_that_a_procedure_has_changed_are_not_taken_as_they_were(step):
 
 
 def test_without_its_data_set_a_step_does_not_become_its_prior():
-    body = (
-        "array y[2]; array m[2]; array V[2,2] (1 0 0 1); parms m; prior m: ~ n(0, sd=1); model y ~ mvn(m, V);"
-    )
+    body = "array y[2]; array m[2]; array V[2,2] (1 0 0 1); parms m; prior m: ~ n(0, sd=1); model y ~ mvn(m, V);"
     with pytest.raises(InputError, match="input data set"):
         build_model(read(body, rows=""))
 
@@ -260,9 +256,7 @@ def test_a_whole_program():
     rows = np.array(re.findall(r"[A-Z]\w+ (\d) (\d+) (\d+)", CASE), dtype=float)
     u = np.linspace(-1, 0.4, 8)
     p = special.expit(np.repeat(u, 2) + 0.6 * rows[:, 0])
-    expected = (
-        stats.binom(rows[:, 2], p).logpmf(rows[:, 1]).sum() + stats.norm(-0.4, 0.3**0.5).logpdf(u).sum()
-    )
+    expected = stats.binom(rows[:, 2], p).logpmf(rows[:, 1]).sum() + stats.norm(-0.4, 0.3**0.5).logpdf(u).sum()
     expected += stats.invgamma(3, scale=0.8).logpdf(0.3)
     assert log_density(spec, b0=-0.4, b1=0.6, v=0.3, u=u) == pytest.approx(expected)
     assert spec.monitor == ("b0", "b1", "v", "oddsratio")

@@ -82,9 +82,7 @@ def test_effects_are_random_statements_and_names_stay_apart():
     steps = []
     for groups in (3, 300):
         rows = np.arange(2 * groups)
-        program, gaps = read_back(
-            model_from(text, {"N": len(rows), "G": groups, "g": rows // 2 + 1, "y": rows % 5})
-        )
+        program, gaps = read_back(model_from(text, {"N": len(rows), "G": groups, "g": rows // 2 + 1, "y": rows % 5}))
         assert np.abs(gaps).max() < 1e-7
         steps.append(program.partition("proc mcmc")[2])
     assert "random u ~ normal(0, prec=tau_y) subject=" in steps[0]

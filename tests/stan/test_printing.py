@@ -76,8 +76,7 @@ def test_a_covariance_is_factored_once_and_never_inverted():
 def test_the_parameterization_is_a_setting():
     text = "s ~ dunif(0, 5)\n for (i in 1:4) { u[i] ~ dnorm(0, 1 / s^2)\n y[i] ~ dnorm(u[i], 1) }"
     centered, noncentered = (
-        one_line(program_of(text, {"y": [1, 4, 2, 3]}, parameterization=form))
-        for form in ("centered", "noncentered")
+        one_line(program_of(text, {"y": [1, 4, 2, 3]}, parameterization=form)) for form in ("centered", "noncentered")
     )
     assert "u ~ normal(0, s);" in centered
     assert "u_raw ~ std_normal();" in noncentered

@@ -143,14 +143,8 @@ LEVELS = f"{HEADER}for (r in 1:5) {{ level[r] <- m * r }}\n"
 
 
 LIFETIMES = [
-    *(
-        f"{name}(a, b)"
-        for name in ("dbs", "dburrX", "dburrXII", "dexp.power", "dexp.weib", "dext.exp", "dext.weib")
-    ),
-    *(
-        f"{name}(a, b)"
-        for name in ("dgen.exp", "dgp.weib", "dinv.gauss", "dinv.weib", "dlin.fr", "dlog.logis")
-    ),
+    *(f"{name}(a, b)" for name in ("dbs", "dburrX", "dburrXII", "dexp.power", "dexp.weib", "dext.exp", "dext.weib")),
+    *(f"{name}(a, b)" for name in ("dgen.exp", "dgp.weib", "dinv.gauss", "dinv.weib", "dlin.fr", "dlog.logis")),
     *("dlogistic.exp(a, b)", "dflex.weib(b, p)", "dgpz(b, p)", "dgumbel(m, a)", "dlog.weib(m, a)"),
     "dweib.modified(b, a, p)",
 ]
@@ -534,13 +528,9 @@ GROUPS = {
     "array functions": Group(
         _flat(
             means(*(f"{name}(v[])" for name in ("sum", "prod", "mean", "sd", "min", "max", "length"))),
-            means(
-                "sum(W[, ])", "sum(W[2, 2:3])", "mean(W[, 3])", "inprod(v[], w[])", "inprod(W[1, ], knots[])"
-            ),
+            means("sum(W[, ])", "sum(W[2, 2:3])", "mean(W[, 3])", "inprod(v[], w[])", "inprod(W[1, ], knots[])"),
             means("logdet(S[, ])", "interp.lin(b, knots[], v[])", "interp.lin(a, knots[], v[])"),
-            means(
-                "v %*% S %*% w", "sum(v * w + 2)", "v[1 + step(a - 2.8)]", "W[1 + (b > 0.7), 2 + (a > 2.8)]"
-            ),
+            means("v %*% S %*% w", "sum(v * w + 2)", "v[1 + step(a - 2.8)]", "W[1 + (b > 0.7), 2 + (a > 2.8)]"),
             *(block(formula, 3) for formula in ("sort(v)", "rank(v)", "order(v)", "S %*% v", "exp(v) / w")),
             *(block(formula, 3) for formula in ("c(m, v[2:3])", "rep(b, 3)", "cumsum(v)", "v[c(3, 1, 2)]")),
             block("W %*% v", 2),

@@ -22,9 +22,7 @@ def simulate(rng, trend):
 def fitted(y, rng, count=4000):
     """Both models, and their draws: the two sds from a grid, and the rest from its normal conditional."""
     models = {name: model_from(text, {"Y": y, "Group": GROUP + 1}) for name, text in TEXTS.items()}
-    return models, {
-        name: _draws(model, y, 1 + (name == "trend"), rng, count) for name, model in models.items()
-    }
+    return models, {name: _draws(model, y, 1 + (name == "trend"), rng, count) for name, model in models.items()}
 
 
 def _draws(model, y, terms, rng, count):

@@ -305,9 +305,7 @@ def model(data):
         (
             sound("plain"),
             sound("kernel", {"stats.norm.logpdf(B, 0, 5**0.5).sum()": "-(B**2).sum() / 10"}),
-            sound(
-                "stored transposed", {'p["B"]': 'p["C"].T', "import numpy": "# audit: C = t(B)\nimport numpy"}
-            ),
+            sound("stored transposed", {'p["B"]': 'p["C"].T', "import numpy": "# audit: C = t(B)\nimport numpy"}),
             sound(
                 "product",
                 {'B[:, 0] + np.outer(d["x"], B[:, 1])': 'np.column_stack([np.ones(15), d["x"]]) @ B.T'},

@@ -73,9 +73,7 @@ class Builder:
         return self.pick("sigma", "tau", "pow(sigma, -2)", "exp(mu / 2)", "(sigma + rho)", self.number())
 
     def probability(self):
-        return self.pick(
-            "rho", "(1 - rho)", "ilogit(mu)", "rho * rho", "phi(beta / 2)", self.number(0.2, 0.8)
-        )
+        return self.pick("rho", "(1 - rho)", "ilogit(mu)", "rho * rho", "phi(beta / 2)", self.number(0.2, 0.8))
 
     def prior(self):
         return self.pick(
@@ -121,13 +119,9 @@ def regression(b):
 
 def groups(b):
     rows, count, upper = b.size(3, 7), b.size(2, 4), b.size(1, 3)
-    b.give(
-        N=rows, G=count, H=upper, g=b.rng.integers(1, count + 1, rows), h=b.rng.integers(1, upper + 1, count)
-    )
+    b.give(N=rows, G=count, H=upper, g=b.rng.integers(1, count + 1, rows), h=b.rng.integers(1, upper + 1, count))
     b.loop("L in 1:H@", f"top@[L] ~ {b.prior()}")
-    law = b.pick(
-        "dnorm(top@[h@[J]], tau)", "dnorm(top@[h@[J]] + mu, 1 / (sigma * sigma))", "dt(top@[h@[J]], tau, 4)"
-    )
+    law = b.pick("dnorm(top@[h@[J]], tau)", "dnorm(top@[h@[J]] + mu, 1 / (sigma * sigma))", "dt(top@[h@[J]], tau, 4)")
     b.loop("J in 1:G@", f"u@[J] ~ {law}")
     b.observe(
         "I in 1:N@",
@@ -167,9 +161,7 @@ def offsets(b):
     starts = np.cumsum([1, 2, *b.rng.integers(0, 4, count - 1)])
     b.give(G=count, at=starts)
     b.loop("I in 1:G@", f"u@[I] ~ {b.prior()}")
-    b.observe(
-        "I in 1:G@; J in at@[I]:(at@[I + 1] - 1)", "J", "u@[I] + beta * (J - at@[I])", (starts[-1] - 1,)
-    )
+    b.observe("I in 1:G@; J in at@[I]:(at@[I + 1] - 1)", "J", "u@[I] + beta * (J - at@[I])", (starts[-1] - 1,))
 
 
 def triangle(b):
@@ -197,9 +189,7 @@ def recursion(b):
             b.loop("I in 3:N@", f"h@[I] <- {step.format('(h@[I - 1] - h@[I - 2])')}")
         case "mutual":
             b.say(f"h@[1] <- {b.real()}")
-            b.loop(
-                "I in 1:(N@ - 1)", f"g@[I] <- {step.format('h@[I]')}", "h@[I + 1] <- g@[I] / 2 - h@[I] / 3"
-            )
+            b.loop("I in 1:(N@ - 1)", f"g@[I] <- {step.format('h@[I]')}", "h@[I + 1] <- g@[I] / 2 - h@[I] / 3")
         case "running sum":
             b.say(f"h@[1] <- {b.real()}")
             b.loop("I in 2:N@", f"h@[I] <- {step.format('mean(h@[1:(I - 1)])')}")
@@ -215,9 +205,7 @@ def grid_recursion(b):
     rows, columns = b.size(), b.size()
     b.give(N=rows, K=columns)
     b.loop("I in 1:N@", f"h@[I, 1] ~ {b.prior()}")
-    earlier = b.pick(
-        "h@[I, J - 1]", "mean(h@[1:N@, J - 1])", "h@[N@ + 1 - I, J - 1]", "sum(h@[I, 1:(J - 1)]) / J"
-    )
+    earlier = b.pick("h@[I, J - 1]", "mean(h@[1:N@, J - 1])", "h@[N@ + 1 - I, J - 1]", "sum(h@[I, 1:(J - 1)]) / J")
     b.loop(b.pick("I in 1:N@; J in 2:K@", "J in 2:K@; I in 1:N@"), f"h@[I, J] <- rho * {earlier} + beta / I")
     b.observe("I in 1:N@; J in 1:K@", "I, J", "h@[I, J]", (rows, columns))
 
@@ -256,9 +244,7 @@ def moving_bounds(b):
             b.say("c@[K@] ~ dunif(0, 1 + sigma)")
             b.loop("J in 1:(K@ - 1)", "c@[J] ~ dunif(-rho, c@[J + 1])")
         case "data":
-            b.loop(
-                "J in 1:K@", f"c@[J] ~ {b.pick('dunif(low@[J], low@[J] + tau)', 'dnorm(mu, 1) T(, low@[J])')}"
-            )
+            b.loop("J in 1:K@", f"c@[J] ~ {b.pick('dunif(low@[J], low@[J] + tau)', 'dnorm(mu, 1) T(, low@[J])')}")
         case "scalars":
             b.say("edge@ <- mu - sigma", "top@ ~ dunif(edge@, edge@ + 3)")
             b.loop("J in 1:K@", f"c@[J] ~ {b.pick('dunif(edge@, top@)', 'dpar(3, top@ - edge@)')}")
@@ -290,9 +276,7 @@ def trick(b):
     fit = f"ll@[I] <- -pow(x@[I] - {b.real()}, 2) / 8 - log(1 + sigma)"
     match b.pick("zeros", "ones", "dloglik", "transformed"):
         case "zeros":
-            b.loop(
-                "I in 1:N@", fit, "zero@[I] <- 0", "cost@[I] <- 1000 - ll@[I]", "zero@[I] ~ dpois(cost@[I])"
-            )
+            b.loop("I in 1:N@", fit, "zero@[I] <- 0", "cost@[I] <- 1000 - ll@[I]", "zero@[I] ~ dpois(cost@[I])")
         case "ones":
             b.give(one=np.ones(count))
             b.loop("I in 1:N@", fit, "one@[I] ~ dbern(exp(ll@[I]) / 100)")
@@ -331,9 +315,7 @@ def shares(b):
     if b.chance():
         b.loop("I in 1:N@", "w@[I, 1:K@] ~ ddirch(conc@[])")
     else:
-        b.loop(
-            "I in 1:N@; J in 1:K@", "g@[I, J] ~ dgamma(conc@[J], 1)", "w@[I, J] <- g@[I, J] / sum(g@[I, ])"
-        )
+        b.loop("I in 1:N@; J in 1:K@", "g@[I, J] ~ dgamma(conc@[J], 1)", "w@[I, J] <- g@[I, J] / sum(g@[I, ])")
     b.loop("I in 1:N@", "total@[I] <- sum(count@[I, ])", "count@[I, 1:K@] ~ dmulti(w@[I, ], total@[I])")
 
 
@@ -376,9 +358,7 @@ def formulas(b):
     b.give(N=count, x=b.normals(count), k=b.rng.integers(-2, 3, count))
     leaves = ["mu", "beta", "sigma", "rho", "x@[I]", "k@[I]", "u@[I]", "u@[1]", "I", "N@", "2", "(-1.5)"]
     more = [f"u@[I] ~ {b.prior()}", f"f@[I] <- tanh({formula(b, leaves, 3)})"]
-    b.observe(
-        "I in 1:N@", "I", f"sin({formula(b, [*leaves, 'f@[I]', 'f@[N@]'], 3)}) + f@[I]", (count,), *more
-    )
+    b.observe("I in 1:N@", "I", f"sin({formula(b, [*leaves, 'f@[I]', 'f@[N@]'], 3)}) + f@[I]", (count,), *more)
 
 
 def tangle(b):
@@ -416,9 +396,7 @@ def mixture(b):
         b.say("w@[1:K@] ~ ddirch(conc@[])")
     else:
         b.loop("J in 1:K@", "w@[J] <- conc@[J] + sigma")
-    predictor = b.pick(
-        "m@[z@[I]]", "m@[z@[I]] * z@[I]", "m@[K@ + 1 - z@[I]]", "m@[1] * equals(z@[I], 2) + m@[2]"
-    )
+    predictor = b.pick("m@[z@[I]]", "m@[z@[I]] * z@[I]", "m@[K@ + 1 - z@[I]]", "m@[1] * equals(z@[I], 2) + m@[2]")
     if b.chance():
         b.observe("I in 1:N@", "I", predictor, (rows,), "z@[I] ~ dcat(w@[])")
     else:
@@ -432,9 +410,7 @@ def occupancy(b):
     seen = b.holes(b.rng.random((sites, visits)) < 0.3)
     b.give(N=sites, len=lengths, y=np.where(np.arange(visits) < lengths[:, None], seen, NA))
     b.loop("I in 1:N@", f"z@[I] ~ dbern({b.probability()})")
-    b.loop(
-        "I in 1:N@; J in 1:len@[I]", f"q@[I, J] <- z@[I] * {b.probability()}", "y@[I, J] ~ dbern(q@[I, J])"
-    )
+    b.loop("I in 1:N@; J in 1:len@[I]", f"q@[I, J] <- z@[I] * {b.probability()}", "y@[I, J] ~ dbern(q@[I, J])")
     b.say("occupied@ <- sum(z@[])")
 
 
@@ -470,9 +446,7 @@ def change_point(b):
     b.give(N=count, w=1 + b.rng.random(count))
     b.say("k@ ~ dcat(w@[])")
     b.loop("J in 1:2", f"m@[J] ~ {b.prior()}")
-    b.observe(
-        "I in 1:N@", "I", b.pick("m@[1 + step(I - k@)]", "m@[1] + m@[2] * (I > k@) * (I - k@)"), (count,)
-    )
+    b.observe("I in 1:N@", "I", b.pick("m@[1 + step(I - k@)]", "m@[1] + m@[2] * (I > k@) * (I - k@)"), (count,))
 
 
 def coupled(b):
@@ -498,9 +472,7 @@ def selection(b):
     """Indicators that all meet in every row, which ties them together."""
     rows, columns = b.size(), b.size(2, 3)
     b.give(N=rows, K=columns, X=b.normals(rows, columns))
-    b.loop(
-        "J in 1:K@", f"in@[J] ~ dbern({b.probability()})", f"b@[J] ~ {b.prior()}", "c@[J] <- in@[J] * b@[J]"
-    )
+    b.loop("J in 1:K@", f"in@[J] ~ dbern({b.probability()})", f"b@[J] ~ {b.prior()}", "c@[J] <- in@[J] * b@[J]")
     b.observe("I in 1:N@", "I", "inprod(X@[I, ], c@[])", (rows,))
 
 

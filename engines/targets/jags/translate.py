@@ -26,9 +26,7 @@ from ..rscript import R_KEYWORDS, r_dump, r_strings
 
 def _accepts(draw: Draw, symbols: Symbols) -> bool:
     if draw.distribution == "dsum":  # its sampler moves the terms, which must be nodes
-        return draw.observed and all(
-            sign > 0 and isinstance(t, Read) for sign, t in terms_of(draw.arguments[0])
-        )
+        return draw.observed and all(sign > 0 and isinstance(t, Read) for sign, t in terms_of(draw.arguments[0]))
     return draw.observed or draw.distribution != "dinterval"
 
 
@@ -54,9 +52,7 @@ JAGS = Language(
     },
     formulas={**COMMON_FORMULAS, "floor": Formula("x", "trunc(x) - (x < trunc(x))")},
     reserved={*R_KEYWORDS, "var", "data", "model", "length", "dim", "deviance", "pD"},
-    truncates=words(
-        "dnorm dlnorm dt ddexp dlogis dbeta dexp dgamma dweib dpar dgen.gamma dbin dpois dnegbin"
-    ),
+    truncates=words("dnorm dlnorm dt ddexp dlogis dbeta dexp dgamma dweib dpar dgen.gamma dbin dpois dnegbin"),
     accepts=_accepts,
 )
 

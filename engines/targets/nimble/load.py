@@ -19,9 +19,7 @@ class LoadedNimble:
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """In a fork, so that no chain starts from a model that a rejected point has left in disorder."""
         fork = self.session.fork()
-        return self.nodes.plan_density(
-            points, [fork.call("log_density", v).item() for v in self.nodes.values(points)]
-        )
+        return self.nodes.plan_density(points, [fork.call("log_density", v).item() for v in self.nodes.values(points)])
 
 
 def load(program: Program, workspace: Workspace) -> LoadedNimble:

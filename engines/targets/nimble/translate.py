@@ -103,9 +103,7 @@ NIMBLE = Language(
         ),
     },
     reserved={*R_KEYWORDS, *_RESERVED.split(), "choose_if"},
-    truncates=words(
-        "dnorm dlnorm dt ddexp dlogis dunif dbeta dexp dgamma dinvgamma dweib dbin dpois dnegbin"
-    ),
+    truncates=words("dnorm dlnorm dt ddexp dlogis dunif dbeta dexp dgamma dinvgamma dweib dbin dpois dnegbin"),
     truncation="T({distribution}, {lower}, {upper})",
     accepts=_accepts,
 )

@@ -12,9 +12,7 @@ if TYPE_CHECKING:
 # An engine that declares these gets them. Any other gets `sum` and `plain`, and so a smooth density.
 SETTINGS = {
     "discrete": Setting("sum discrete nodes out, or sample them", "auto", ("auto", "sum", "sample")),
-    "effects": Setting(
-        "whether warm-up tunes the coordinates of random effects", "tuned", ("tuned", "plain")
-    ),
+    "effects": Setting("whether warm-up tunes the coordinates of random effects", "tuned", ("tuned", "plain")),
 }
 
 

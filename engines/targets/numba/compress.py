@@ -21,9 +21,7 @@ from harness.passes.expand import log_density
 _LEAST_GAIN = 3  # in rows, below which the loss of the original loops costs as much as is saved
 
 
-def compress(
-    statements: Sequence[Statement], symbols: Symbols, positive: Collection[str]
-) -> Iterator[Statement]:
+def compress(statements: Sequence[Statement], symbols: Symbols, positive: Collection[str]) -> Iterator[Statement]:
     for statement in statements:
         if isinstance(statement, Assign) or not (statement.observed and statement.loops):
             yield statement
@@ -62,10 +60,7 @@ class _Rows:
         kinds = self._kinds([precision, *coefficients])
         if kinds is None or self._is_unknown(draw.target):
             return []
-        blocks = [
-            *(self._values(column) for _, column in pairs),
-            self._values(call("-", draw.target, offset)),
-        ]
+        blocks = [*(self._values(column) for _, column in pairs), self._values(call("-", draw.target, offset))]
         with np.errstate(invalid="ignore"):
             matrix = np.hstack(blocks) * np.sqrt(weights := self._values(weight))
         left = np.minimum(np.bincount(kinds), matrix.shape[1]).sum()
@@ -149,8 +144,6 @@ def _triangles(matrix: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.nd
         rows = order[starts[counts == count, None] + np.arange(count)]
         factors = np.linalg.qr(matrix[rows], mode="r")
         sources = rows[:, : factors.shape[1]].ravel()
-        parts.append(
-            (factors.reshape(len(sources), -1), sources, np.full(len(sources), count / factors.shape[1]))
-        )
+        parts.append((factors.reshape(len(sources), -1), sources, np.full(len(sources), count / factors.shape[1])))
     factor, sources, shares = map(np.concatenate, zip(*parts, strict=True))
     return factor, sources, shares

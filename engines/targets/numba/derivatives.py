@@ -50,10 +50,7 @@ RULES: Mapping[str, tuple[str | None, ...]] = {
     "probit": (f"d * exp(-{_LOG_NORMAL_DENSITY.format('y')})",),
     "gamma_p": (_by_differences("gamma_p(a * {}, b)") + " / a", "d * " + _GAMMA_DENSITY.format("b")),
     "gamma_q": (_by_differences("gamma_q(a * {}, b)") + " / a", "-d * " + _GAMMA_DENSITY.format("b")),
-    "gamma_p_inverse": (
-        _by_differences("gamma_p_inverse(a * {}, b)") + " / a",
-        "d / " + _GAMMA_DENSITY.format("y"),
-    ),
+    "gamma_p_inverse": (_by_differences("gamma_p_inverse(a * {}, b)") + " / a", "d / " + _GAMMA_DENSITY.format("y")),
     "beta_inc": (
         _by_differences("beta_inc(a * {}, b, c)") + " / a",
         _by_differences("beta_inc(a, b * {}, c)") + " / b",
@@ -84,9 +81,7 @@ SELECTING = frozenset({"ifelse", "min", "max", "least", "greatest", "logsumexp"}
 
 
 def pull_back(rule: str, adjoint: Expr, result: Expr, arguments: Sequence[Expr]) -> Expr:
-    return rewrite(
-        fill(rule, {"d": adjoint, "y": result, **dict(zip("abc", arguments, strict=False))}), _fold
-    )
+    return rewrite(fill(rule, {"d": adjoint, "y": result, **dict(zip("abc", arguments, strict=False))}), _fold)
 
 
 def _fold(expr: Expr) -> Expr:

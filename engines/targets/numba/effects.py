@@ -88,38 +88,27 @@ def standardise(
     return parameters, added, effects
 
 
-def _priors(
-    parameter: Parameter, plan: Plan, statements: Sequence[Statement], symbols: Symbols
-) -> list[_Prior]:
+def _priors(parameter: Parameter, plan: Plan, statements: Sequence[Statement], symbols: Symbols) -> list[_Prior]:
     """The priors of a parameter's elements whose precision is unknown, and that no discrete node affects."""
     free = {other.name for other in plan.parameters}
     whole = {other.name for other in plan.parameters if other.support == "integer"}
     links, origins = _origins(parameter, statements, symbols)
     found = []
     for draw in (s for s in statements if isinstance(s, Draw) and not s.observed):
-        name, is_field = (
-            node_name(draw),
-            draw.distribution == "car.normal" and draw.loops == parameter.axes[:-1],
-        )
+        name, is_field = (node_name(draw), draw.distribution == "car.normal" and draw.loops == parameter.axes[:-1])
         if name in links:
             found.append(_elementwise(parameter, draw, links[name], origins, symbols))
         elif is_field and sources(statements, [name]) & free == {parameter.name}:
             found.append(_field(parameter, draw))
     return [
-        replace(
-            prior,
-            mean=simplify(prior.mean, plan.positive),
-            precision=simplify(prior.precision, plan.positive),
-        )
+        replace(prior, mean=simplify(prior.mean, plan.positive), precision=simplify(prior.precision, plan.positive))
         for prior in found
         if prior and sources([*statements, *prior.needs], names(prior.precision)) & free
         if not sources([*statements, *prior.needs], names(prior.mean, prior.precision)) & whole
     ]
 
 
-def _elementwise(
-    parameter: Parameter, draw: Draw, link: str, origins: Evaluator, symbols: Symbols
-) -> _Prior | None:
+def _elementwise(parameter: Parameter, draw: Draw, link: str, origins: Evaluator, symbols: Symbols) -> _Prior | None:
     target, axes = written(draw), target_axes(draw)
     loops, texts = (*draw.loops, *axes), MOMENTS.get((draw.distribution, link))
     if texts is None or not is_box(loops):
@@ -134,9 +123,7 @@ def _elementwise(
         needs = (_cholesky(draw, symbols),)
         more["L"] = needs[0].target
     mean, precision = (DISTRIBUTIONS[draw.distribution].fill(text, draw.arguments, **more) for text in texts)
-    indices = (
-        target.indices if target.name == parameter.name else _tables(parameter.name, places, loops, symbols)
-    )
+    indices = target.indices if target.name == parameter.name else _tables(parameter.name, places, loops, symbols)
     return _Prior(loops, indices, mean, precision, places, needs)
 
 
@@ -146,9 +133,7 @@ def _cholesky(draw: Draw, symbols: Symbols) -> Assign:
     assert isinstance(matrix, Array)
     loops = tuple(loop for loop in draw.loops if loop.counter in counters(matrix))
     shape = tuple(instances([loop], symbols.constants).rows for loop in (*loops, *matrix.axes))
-    element = Read(
-        symbols.variable(f"{node_name(draw)}_cholesky", shape), tuple(map(position, (*loops, *matrix.axes)))
-    )
+    element = Read(symbols.variable(f"{node_name(draw)}_cholesky", shape), tuple(map(position, (*loops, *matrix.axes))))
     return Assign(loops, Array(matrix.axes, element), call("cholesky", matrix))
 
 
@@ -163,9 +148,7 @@ def _origins(
 ) -> tuple[dict[str, str], Evaluator]:
     """The variables that a parameter is copied or transformed into, by which function, and from which places."""
     links = {parameter.name: ""}
-    origins = Evaluator(
-        symbols.constants, {parameter.name: np.arange(parameter.size).reshape(*parameter.shape, 1)}
-    )
+    origins = Evaluator(symbols.constants, {parameter.name: np.arange(parameter.size).reshape(*parameter.shape, 1)})
     for statement in statements:
         if not isinstance(statement, Assign):
             continue
@@ -191,16 +174,10 @@ def _tables(name: str, places: np.ndarray, loops: Sequence[Loop], symbols: Symbo
 
 def _declare(parameter: Parameter, priors: Sequence[_Prior], symbols: Symbols) -> Effect:
     name, shape = parameter.name, parameter.shape
-    standard, mean, precision = (
-        symbols.variable(f"{name}_{r}", shape) for r in ("standard", "mean", "precision")
-    )
+    standard, mean, precision = (symbols.variable(f"{name}_{r}", shape) for r in ("standard", "mean", "precision"))
     tuning = {"weight": np.zeros(()), "curvature": np.ones(shape), "pull": np.zeros(shape)}
     weight, curvature, pull = (symbols.constant(f"{name}_{role}", values) for role, values in tuning.items())
-    symbols.generated -= {
-        weight,
-        curvature,
-        pull,
-    }  # passes may copy from generated constants, but these change
+    symbols.generated -= {weight, curvature, pull}  # passes may copy from generated constants, but these change
     places = np.concatenate([prior.places for prior in priors])
     return Effect(name, standard, mean, precision, weight, curvature, pull, places)
 

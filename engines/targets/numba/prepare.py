@@ -51,9 +51,7 @@ def prepare(plan: Plan, *, tune_effects: bool, find_blankets: bool) -> Prepared:
     constants = with_integers(symbols.constants, integer_constants(list(unnest(steps)), ()))
     dims = {name: tuple(Number(float(size)) for size in shape) for name, shape in symbols.shapes.items()}
     return Prepared(
-        replace(plan, parameters=tuple(parameters), steps=steps, constants=constants, dims=dims),
-        effects,
-        sites,
+        replace(plan, parameters=tuple(parameters), steps=steps, constants=constants, dims=dims), effects, sites
     )
 
 
@@ -67,9 +65,6 @@ def _bounds(parameter: Parameter) -> Term:
 def _symbols(plan: Plan) -> Symbols:
     evaluator = Evaluator(plan.constants)
     shapes = {
-        name: tuple(int(evaluator.value(size, Scope()).item()) for size in dims)
-        for name, dims in plan.dims.items()
+        name: tuple(int(evaluator.value(size, Scope()).item()) for size in dims) for name, dims in plan.dims.items()
     }
-    return Symbols(
-        dict(plan.constants), shapes | {name: values.shape for name, values in plan.constants.items()}
-    )
+    return Symbols(dict(plan.constants), shapes | {name: values.shape for name, values in plan.constants.items()})

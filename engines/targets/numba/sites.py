@@ -32,10 +32,7 @@ class Sites:
 
 
 def find_sites(
-    parameters: Sequence[Parameter],
-    chosen: Collection[str],
-    statements: Sequence[Statement],
-    symbols: Symbols,
+    parameters: Sequence[Parameter], chosen: Collection[str], statements: Sequence[Statement], symbols: Symbols
 ) -> tuple[list[Statement], Sites]:
     """The statements with each term that a chosen parameter affects kept in an array, and the blankets."""
     kept: list[Statement] = []
@@ -56,9 +53,7 @@ def find_sites(
     assert influences is not None
     terms, seeds = influences[graph.offsets[-1 - len(stores)] : graph.offsets[-1]].nonzero()
     shape = (len(mask), int(graph.offsets[-1] - graph.offsets[-1 - len(stores)]))
-    blankets = sparse.csr_array(
-        (np.ones(len(terms), bool), (np.flatnonzero(mask)[seeds], terms)), shape=shape
-    )
+    blankets = sparse.csr_array((np.ones(len(terms), bool), (np.flatnonzero(mask)[seeds], terms)), shape=shape)
     lower, upper = (np.concatenate([_bound(p, side, symbols) for p in parameters]) for side in (-1, 1))
     stored = tuple(store.target.name for store in stores if isinstance(store.target, Read))
     return [*stores, *kept], Sites(mask, lower, upper, stored, blankets)

@@ -80,9 +80,7 @@ def write_source(plan: Plan) -> Source:
     text = "\n".join(body) + "\n"
     layout = {
         "table": list(map(local, places)),
-        "memory": {
-            part: {local(name): shape for name, shape in held.items()} for part, held in memory.items()
-        },
+        "memory": {part: {local(name): shape for name, shape in held.items()} for part, held in memory.items()},
     }
     identifiers = {name: local(name) for name in shapes if name in used or name not in plan.constants}
     return Source(_HEAD.format(imports="\n".join(_imports(text))) + text, layout, identifiers)

@@ -56,9 +56,7 @@ def _term(term: Term, symbols: Symbols) -> list[Line]:
     scopes = Scope(symbols).nest(term.loops)
     value = scopes[-1].value(term.value)
     start, add, finish = _addition(term, scopes[-1], value)
-    if term.loops and any(
-        isinstance(node, Call) and node.function not in _CHEAP for node in walk(term.value)
-    ):
+    if term.loops and any(isinstance(node, Call) and node.function not in _CHEAP for node in walk(term.value)):
         add = [If(WITH_DENSITY, add)]
     loops = wrap(scopes, [*add, *if_gradient(scopes[-1].seed(value, ONE))], if_gradient)
     return [Comment(f"the density of {term.name}"), *_around(scopes[0], [*start, *loops, *finish])]
@@ -92,9 +90,7 @@ def _step(step: Step, symbols: Symbols, backwards: bool) -> list[Line]:
         body = [assign for assign in reversed(body) if node_name(assign) in symbols.active]
     if not isinstance(step, Scan):
         return [line for assign in body for line in _assignment(assign, root, backwards)]
-    lines = [
-        line for assign in body for line in _assignment(assign, root.inner(step.loop, changing), backwards)
-    ]
+    lines = [line for assign in body for line in _assignment(assign, root.inner(step.loop, changing), backwards)]
     return _around(root, [For(step.loop, lines, backwards)])
 
 

@@ -53,9 +53,7 @@ class Symbols:
                 return abs(value) < 1e9 and value % 1 == 0
             case Read(name, indices):
                 constant = self.plan.constants.get(name)
-                return (
-                    constant is not None and constant.dtype.kind == "i" and all(map(self.is_whole, indices))
-                )
+                return constant is not None and constant.dtype.kind == "i" and all(map(self.is_whole, indices))
             case Call("+" | "-" | "*" | "neg", arguments):
                 return all(map(self.is_whole, arguments))
         return isinstance(expr, Counter)

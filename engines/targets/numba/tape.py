@@ -166,9 +166,7 @@ class Scope:
             case Call("logdet", (Array() as matrix,)):
                 factor = self.block(call("cholesky", matrix))
                 k = Counter(matrix.axes[0].counter)
-                diagonal = Array(
-                    (Loop(k.name, ONE, length(matrix.axes[0])),), call("log", Read(factor, (k, k)))
-                )
+                diagonal = Array((Loop(k.name, ONE, length(matrix.axes[0])),), call("log", Read(factor, (k, k))))
                 return self._operation("*", (Number(2.0), self._reduction("sum", diagonal)))
             case Call(function, (Array() as array,)):
                 return self._reduction(function, array)
@@ -198,11 +196,7 @@ class Scope:
         result = self.symbols.temporary("t")
         guard = is_guard(Call(function, arguments))
         rules = (None, "d", "d") if guard else RULES[function]  # nothing depends on the slope where it fails
-        pairs = [
-            (rule, value)
-            for rule, value in zip(rules, arguments, strict=False)
-            if rule and self.is_active(value)
-        ]
+        pairs = [(rule, value) for rule, value in zip(rules, arguments, strict=False) if rule and self.is_active(value)]
         if function == "*" and arguments[0] == arguments[1]:
             pairs = [("d * (a + a)", value) for _, value in pairs[:1]]
         scales = function == "*" and any(isinstance(argument, Number) for argument in arguments)
@@ -254,9 +248,7 @@ class Scope:
                 amount = call("chain", adjoint, amount)
             return wrap(again, again[-1].seed(element, amount, gated or function in SELECTING))
 
-        return self._add(
-            result, Node(self, [*start, *wrap(scopes, step), *finish], backward), self.is_active(item)
-        )
+        return self._add(result, Node(self, [*start, *wrap(scopes, step), *finish], backward), self.is_active(item))
 
     def block(self, expr: Call) -> str:
         """The name of a scratch array that holds a function of a whole vector or matrix."""
@@ -283,9 +275,7 @@ def _sum(parts: Sequence[Expr]) -> Expr:
 
 
 def _is_inner_product(body: Expr) -> bool:
-    return (
-        isinstance(body, Call) and body.function == "*" and all(isinstance(a, Read) for a in body.arguments)
-    )
+    return isinstance(body, Call) and body.function == "*" and all(isinstance(a, Read) for a in body.arguments)
 
 
 def wrap(scopes: Sequence[Scope], body: Sequence[Line], guard: Guard = list) -> list[Line]:

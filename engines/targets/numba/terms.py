@@ -27,9 +27,7 @@ def expand_terms(
             case Call("^", (base, exponent)) if _is_positive_data(base, exponent, varying, positive):
                 return call("exp", call("*", exponent, call("log", base)))
             case Call(function, (argument,)) if function in _LOGARITHMS and names(argument) & links.keys():
-                plain = simplify(
-                    call(function, rewrite(argument, lambda node: _unlink(node, links))), positive
-                )
+                plain = simplify(call(function, rewrite(argument, lambda node: _unlink(node, links))), positive)
                 if not any(isinstance(node, Call) and node.function in _LOGARITHMS for node in walk(plain)):
                     return plain
         return expr
@@ -57,9 +55,7 @@ def expand_terms(
     return expanded
 
 
-def _is_positive_data(
-    base: Expr, exponent: Expr, varying: Collection[str], positive: Collection[str]
-) -> bool:
+def _is_positive_data(base: Expr, exponent: Expr, varying: Collection[str], positive: Collection[str]) -> bool:
     """Whether a power has such a base and an unknown exponent, so that the base's logarithm can be kept."""
     is_data = isinstance(base, Read) and names(base).isdisjoint(varying)
     return is_data and is_positive(base, positive) and not names(exponent).isdisjoint(varying)

@@ -37,9 +37,7 @@ class Details:
 
 def translate(model: Model, settings: Settings) -> Program:
     plan = _plan(model, settings.get("discrete", "sum"))
-    prepared = prepare(
-        plan, tune_effects=settings.get("effects") == "tuned", find_blankets="discrete" in settings
-    )
+    prepared = prepare(plan, tune_effects=settings.get("effects") == "tuned", find_blankets="discrete" in settings)
     source = write_source(prepared.plan)
     names, constants = source.identifiers, prepared.plan.constants
     shown = [*(elements.name for elements in model.free), *(node_name(s) for s in plan.derived)]
@@ -55,10 +53,7 @@ def translate(model: Model, settings: Settings) -> Program:
         "layout.json": json.dumps(layout, indent=1) + "\n",
         "data.npz": data.getvalue(),
         "sample.py": (_HERE / "sample.py.txt").read_text(encoding="utf-8"),
-        **{
-            f"lanes/{path.name}": path.read_text(encoding="utf-8")
-            for path in sorted(_HERE.glob("lanes/*.py"))
-        },
+        **{f"lanes/{path.name}": path.read_text(encoding="utf-8") for path in sorted(_HERE.glob("lanes/*.py"))},
     }
     shaping, is_hierarchy = spreads(model)
     shaping |= {name for name in plan.positive if model.shapes.get(name) == () and not is_hierarchy}

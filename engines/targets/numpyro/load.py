@@ -22,9 +22,7 @@ class NumpyroModel(Transformed):
         numpyro.enable_validation(False)
         # A compiled call then runs on its caller's thread, so that threads can run chains side by side.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
-        jax.config.update(
-            "jax_compilation_cache_dir", str(workspace.cached(("jax", jax.__version__), lambda _: None))
-        )
+        jax.config.update("jax_compilation_cache_dir", str(workspace.cached(("jax", jax.__version__), lambda _: None)))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
         self.plan, self._sites = program.plan, program.details
         model, data = run_script(program, workspace)
@@ -34,9 +32,7 @@ class NumpyroModel(Transformed):
         zeros, self._unravel = ravel_pytree({site: np.zeros(value.shape) for site, value in shapes.items()})
         self._position = _compiled(lambda point: ravel_pytree(self._unconstrain(point))[0], self.plan.size)
         self._point = _compiled(self.point, len(zeros))
-        self._log_density = _compiled(
-            lambda x: util.log_density(*self._model, self._constrain(x))[0], len(zeros)
-        )
+        self._log_density = _compiled(lambda x: util.log_density(*self._model, self._constrain(x))[0], len(zeros))
 
     def _unconstrain(self, point: Any) -> dict[str, Any]:
         columns = zip(self._sites, self.plan.columns(), strict=True)

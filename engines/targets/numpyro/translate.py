@@ -106,13 +106,9 @@ class _Writer(ScriptWriter):
     def flat(self, site: str, parameter: Parameter, bounds: Mapping[str, str], shape: list[str]) -> str:
         support, rank = _STRUCTURED.get(parameter.support) or (_INTERVALS[tuple(bounds)].format(**bounds), 0)
         batch, event = shape[: len(shape) - rank], shape[len(shape) - rank :]
-        return called(
-            "numpyro.sample", site, called("dist.ImproperUniform", support, as_tuple(batch), as_tuple(event))
-        )
+        return called("numpyro.sample", site, called("dist.ImproperUniform", support, as_tuple(batch), as_tuple(event)))
 
-    def observation(
-        self, site: str, name: str, arguments: Mapping[str, str], value: str, is_data: bool
-    ) -> str:
+    def observation(self, site: str, name: str, arguments: Mapping[str, str], value: str, is_data: bool) -> str:
         return called("numpyro.sample", site, called(f"dist.{name}", **arguments), obs=value)
 
     def potential(self, site: str, value: str) -> str:

@@ -17,15 +17,11 @@ def _find() -> Mapping[str, str] | None:
     return {} if shutil.which(_PROGRAM) else None
 
 
-NATIVE = Native(
-    "openbugs", (), _find, advice="Install OpenBUGS for Linux, and put its `bin` folder on the PATH."
-)
+NATIVE = Native("openbugs", (), _find, advice="Install OpenBUGS for Linux, and put its `bin` folder on the PATH.")
 
 
 def openbugs_version() -> str:
-    shown = subprocess.run(
-        [_PROGRAM], input="modelQuit()\n", capture_output=True, text=True, check=False
-    ).stdout
+    shown = subprocess.run([_PROGRAM], input="modelQuit()\n", capture_output=True, text=True, check=False).stdout
     found = re.search(r"version (\S+)", shown)
     return found[1] if found else "unknown"
 

@@ -49,9 +49,7 @@ class LoadedOpenBugs:
         """None for a model with a Wishart node, which OpenBUGS cannot take as data."""
         if any(parameter.support == "positive_definite" for parameter in self.nodes.declared.plan.parameters):
             return None
-        return self.nodes.plan_density(
-            points, [self._log_density(values) for values in self.nodes.values(points)]
-        )
+        return self.nodes.plan_density(points, [self._log_density(values) for values in self.nodes.values(points)])
 
     def _log_density(self, values: Arrays) -> float:
         with closing(Compiled(self.folder)) as model:

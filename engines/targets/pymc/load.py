@@ -61,9 +61,7 @@ class _Compiled(Transformed):
             shape = self.shapes[value.name]
             stop = start + int(np.prod(shape))
             values[value], start = pt.specify_shape(position[start:stop].reshape(shape), shape), stop
-        *backward, jacobian = graph_replace(
-            model.replace_rvs_by_values([*variables, jacobian]), values, strict=False
-        )
+        *backward, jacobian = graph_replace(model.replace_rvs_by_values([*variables, jacobian]), values, strict=False)
         self._backward = _on_rows(position, pt.concatenate([value.ravel() for value in backward]))
         self._jacobian = _function([position], jacobian)
 
@@ -134,7 +132,5 @@ class NutpieModel(_Compiled):
         """Through the C entry point that nutpie's sampler calls. It rejects a point by its status."""
         position, gradient, value = np.ascontiguousarray(position), np.empty(len(position)), np.empty(1)
         pointers = (array.ctypes.data_as(POINTER(c_double)) for array in (position, gradient, value))
-        status = self.compiled.compiled_logp_func.ctypes(
-            len(position), *pointers, self.compiled.user_data.ctypes.data
-        )
+        status = self.compiled.compiled_logp_func.ctypes(len(position), *pointers, self.compiled.user_data.ctypes.data)
         return (value[0] if status in (0, _GRADIENT_NOT_FINITE) else -np.inf), gradient

@@ -107,9 +107,7 @@ class _Writer(ScriptWriter):
             return called("pm.Uniform", site, **bounds, **sized)
         return called("bounded_flat", site, as_tuple(shape), **bounds)
 
-    def observation(
-        self, site: str, name: str, arguments: Mapping[str, str], value: str, is_data: bool
-    ) -> str:
+    def observation(self, site: str, name: str, arguments: Mapping[str, str], value: str, is_data: bool) -> str:
         if is_data:
             return called(f"pm.{name}", site, **arguments, observed=value)
         return self.potential(site, called("pm.logp", called(f"pm.{name}.dist", **arguments), value))

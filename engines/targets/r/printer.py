@@ -95,26 +95,18 @@ class RPrinter(ArrayPrinter):
         if wanted[first : first + len(axes)] != axes:
             own = vector([str(wanted.index(axis) + 1) for axis in axes])
             return Code(f"spread({code.text}, {self.dims(wanted)}, {own})")
-        return (
-            Code(f"rep({code.text}, each = {self.count(wanted[:first])})")
-            if first
-            else self._flat(code, axes)
-        )
+        return Code(f"rep({code.text}, each = {self.count(wanted[:first])})") if first else self._flat(code, axes)
 
     def broadcast(self, code: Code, axes: Axes) -> Code:
         return Code(f"rep_len({code.text}, {self.count(axes)})")
 
     def reduce(self, function: str, array: Array) -> Code:
         name, code = self.spellings[function], self.array(array)
-        return Code(
-            f"row_{name}({code.text}, {self._width(array)})" if self.axes(array) else f"{name}({code.text})"
-        )
+        return Code(f"row_{name}({code.text}, {self._width(array)})" if self.axes(array) else f"{name}({code.text})")
 
     def matrix_function(self, function: str, array: Array) -> Code:
         name, text = self.spellings[function], self.array(array).text
-        return Code(
-            f"by_row({text}, {self._width(array)}, {name})" if self.axes(array) else f"{name}({text})"
-        )
+        return Code(f"by_row({text}, {self._width(array)}, {name})" if self.axes(array) else f"{name}({text})")
 
     def _width(self, array: Array) -> str:
         with self.over(array.axes):

@@ -73,9 +73,7 @@ class _Writer(ArrayWriter):
     printer: RPrinter
 
     def __init__(self, plan: Plan) -> None:
-        super().__init__(
-            plan, RPrinter(Names(plan.dims, _RESERVED.__contains__, keep_dots=True), Variables(plan))
-        )
+        super().__init__(plan, RPrinter(Names(plan.dims, _RESERVED.__contains__, keep_dots=True), Variables(plan)))
 
     def write(self) -> None:
         for parameter, columns in self.plan.columns():
@@ -115,9 +113,7 @@ class _Writer(ArrayWriter):
         self.add(draw, Code(f"{name}({value}, {keywords}log = TRUE)"))
 
     def scan(self, scan: Scan) -> None:
-        self.line(
-            f"for ({self.names.counter(scan.loop.counter)} in {self.printer.sequence(scan.loop).text}) {{"
-        )
+        self.line(f"for ({self.names.counter(scan.loop.counter)} in {self.printer.sequence(scan.loop).text}) {{")
         self.outer = (scan.loop,)
         with self.indented():
             for statement in scan.body:
@@ -140,10 +136,7 @@ def translate(model: Model, settings: Settings, sampler: str = "metrop") -> Prog
     plan = gradient_plan(model, settings, unconstrain=True)
     writer = _Writer(plan)
     writer.write()
-    text = _MODEL.format(
-        size=plan.size,
-        body="\n".join(wrapped(f"    {line}") for line in writer.lines),
-    )
+    text = _MODEL.format(size=plan.size, body="\n".join(wrapped(f"    {line}") for line in writer.lines))
     files = {
         "model.R": text,
         "data.R": r_dump(writer.data()),

@@ -63,9 +63,7 @@ class RowPrinter(Printer):
     not_a_number = "."
 
     def __post_init__(self) -> None:
-        self.names = Names(
-            self.model.shapes, lambda name: name.lower() in RESERVED, ignore_case=True, longest=32
-        )
+        self.names = Names(self.model.shapes, lambda name: name.lower() in RESERVED, ignore_case=True, longest=32)
         self.symbols = Symbols.of(self.model)
 
     @abstractmethod
@@ -126,9 +124,7 @@ class RowPrinter(Printer):
             raise Unsupported(f"the matrix function {expr.function} is not translated to PROC MCMC")
         terms = self.elements(expr.arguments[0])
         if expr.function == "logsumexp":
-            return self.code(
-                call("log", reduce(lambda a, b: call("+", a, b), (call("exp", t) for t in terms)))
-            )
+            return self.code(call("log", reduce(lambda a, b: call("+", a, b), (call("exp", t) for t in terms))))
         empty = Number(CATALOG[expr.function].empty)
         return self.code(reduce(lambda a, b: call(_PAIRWISE[expr.function], a, b), terms or [empty]))
 
@@ -144,14 +140,9 @@ class RowPrinter(Printer):
         if not np.isnan(values := self.values(expr)).any():
             return self.data(name, values)
         indices = [self.values(index) for index in expr.indices]
-        if (
-            any(np.isnan(index).any() for index in indices)
-            or names(*expr.indices) - self.model.constants.keys()
-        ):
+        if any(np.isnan(index).any() for index in indices) or names(*expr.indices) - self.model.constants.keys():
             return Code(f"{self._whole(name)}[{', '.join(map(self.text, expr.indices))}]")
-        places = (
-            np.ravel_multi_index([i.astype(int) - 1 for i in indices], shape) if shape else np.zeros(1, int)
-        )
+        places = np.ravel_multi_index([i.astype(int) - 1 for i in indices], shape) if shape else np.zeros(1, int)
         if np.all(places == places[0]):
             return self.element(name, int(places[0]))
         key = (name, places.tobytes())
@@ -230,9 +221,7 @@ class RowPrinter(Printer):
         if key not in self._known:
             with self.within(Scope()):
                 codes = [self.element(name, place).text for place in range(math.prod(shape))]
-                members = [
-                    code if code.isidentifier() else self.assign(f"{name}_fixed", code) for code in codes
-                ]
+                members = [code if code.isidentifier() else self.assign(f"{name}_fixed", code) for code in codes]
             self._known[key] = self.declare(f"{name}_all", shape, members)
         return self._known[key]
 

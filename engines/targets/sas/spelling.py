@@ -44,14 +44,7 @@ DISTRIBUTIONS: Mapping[str, tuple[str, tuple[tuple[str, str], ...]]] = {
     "dbin": ("binomial", (("", "size"), ("", "prob"))),
     "dpois": ("poisson", (("", "rate"),)),
 }
-RANDOM = (
-    "dnorm",
-    "dgamma",
-    "dinvgamma",
-    "dbeta",
-    "dbern",
-    "dmnorm",
-)  # what every release's random statement takes
+RANDOM = ("dnorm", "dgamma", "dinvgamma", "dbeta", "dbern", "dmnorm")  # what every release's random statement takes
 UNBOUNDED = ("dunif", "dbern")  # these take no lower= or upper=
 
 _WORDS = """and or not eq ne lt le gt ge in min max to by if then else do end data proc run quit set input array

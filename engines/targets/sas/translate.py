@@ -79,9 +79,7 @@ def _write(printer: VectorPrinter) -> list[str]:
                 else:
                     name = printer.text(statement.target)
                     law = _law(printer, statement) or _general(printer, statement)
-                    priors.setdefault(law, []).append(
-                        printer.blocks[name].name if name in printer.blocks else name
-                    )
+                    priors.setdefault(law, []).append(printer.blocks[name].name if name in printer.blocks else name)
     return _with_terms(priors, extras)
 
 
@@ -126,9 +124,7 @@ def _response(printer: VectorPrinter, draw: Draw) -> str:
 def _shares(printer: VectorPrinter, weights: Expr) -> str:
     total = printer.assign("total", printer.text(call("sum", weights)))
     shares = [printer.code(weight).within(Binding.PRODUCT) for weight in printer.elements(weights)]
-    return printer.declare(
-        "shares", (len(shares),), [printer.assign("share", f"{s} / {total}") for s in shares]
-    )
+    return printer.declare("shares", (len(shares),), [printer.assign("share", f"{s} / {total}") for s in shares])
 
 
 def _vector_law(printer: VectorPrinter, draw: Draw) -> str:
@@ -180,9 +176,7 @@ def _ends(lower: Expr | None, upper: Expr | None) -> list[tuple[str, Expr]]:
 
 def _arguments(printer: VectorPrinter, arguments: Collection[tuple[str, Expr]]) -> list[str]:
     texts = [(keyword, printer.text(value)) for keyword, value in arguments]
-    return [
-        f"{keyword}={text}" if keyword else f"({text})" if "=" in text else text for keyword, text in texts
-    ]
+    return [f"{keyword}={text}" if keyword else f"({text})" if "=" in text else text for keyword, text in texts]
 
 
 def _summaries(printer: VectorPrinter) -> Iterator[str]:
@@ -198,12 +192,7 @@ def _summaries(printer: VectorPrinter) -> Iterator[str]:
 def _wrapped(line: str, indent: int) -> list[str]:
     first, rest = " " * indent, " " * (indent + 3)
     return textwrap.wrap(
-        line,
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
+        line, _WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
     )
 
 
@@ -227,9 +216,7 @@ def _procedure(printer: VectorPrinter, priors: list[str], start: Mapping[str, fl
     blocks: dict[str, list[str]] = {}
     for label, name in printer.written.items():
         if name.isidentifier():
-            blocks.setdefault(label.partition("[")[0], []).append(
-                f"{name} {printer.number(start[label]).text}"
-            )
+            blocks.setdefault(label.partition("[")[0], []).append(f"{name} {printer.number(start[label]).text}")
     for block in printer.blocks.values():
         values = np.reshape([start[label] for label in block.labels], block.shape)
         values = np.linalg.inv(values) if block.inverted else values

@@ -34,9 +34,7 @@ class VectorPrinter(RowPrinter):
     def _shape(self, array: Array) -> tuple[int, ...]:
         lengths = [self.values(length(axis)) for axis in array.axes]
         if any(np.ptp(own) for own in lengths) or np.prod([own[0] for own in lengths]) > MOST_ELEMENTS:
-            raise Unsupported(
-                f"PROC MCMC is given arrays of one size only, of up to {MOST_ELEMENTS} elements"
-            )
+            raise Unsupported(f"PROC MCMC is given arrays of one size only, of up to {MOST_ELEMENTS} elements")
         return tuple(int(own[0]) for own in lengths)
 
     def members(self, array: Expr) -> list[Expr]:
@@ -96,9 +94,7 @@ class VectorPrinter(RowPrinter):
             case Assign(value=Call("inverse", (argument,))):
                 self._inverses[array] = self.text(argument)
             case Assign():
-                raise Unsupported(
-                    "of the matrix functions, only inverse is translated to PROC MCMC", statement.span
-                )
+                raise Unsupported("of the matrix functions, only inverse is translated to PROC MCMC", statement.span)
             case Draw(distribution=distribution):
                 if inverted := distribution == "dwish":
                     self._inverses[array] = self._fresh_array(f"{name}_inverse", shape)[0]

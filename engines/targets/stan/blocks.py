@@ -10,21 +10,7 @@ import numpy as np
 
 from harness.analysis.rows import instances, is_box
 from harness.catalog.simplify import simplify
-from harness.ir.expr import (
-    ONE,
-    Array,
-    Call,
-    Expr,
-    Loop,
-    Number,
-    Read,
-    call,
-    counters,
-    element,
-    names,
-    rewrite,
-    walk,
-)
+from harness.ir.expr import ONE, Array, Call, Expr, Loop, Number, Read, call, counters, element, names, rewrite, walk
 from harness.ir.plan import Parameter, Plan
 from harness.ir.statements import Assign, Draw, Scan, Statement, Step, expressions, map_inputs, unnest
 from harness.lowering.loops import assigned, settle, varies, without_unused
@@ -78,9 +64,7 @@ def print_plan(plan: Plan) -> StanCode:
 def _in_stan_terms(steps: Iterable[Step], plan: Plan) -> Iterator[Step]:
     for step in steps:
         if isinstance(step, Scan):
-            body = (
-                _settled(s, (step.loop,), plan) for inner in step.body for s in in_stan_terms(inner, plan)
-            )
+            body = (_settled(s, (step.loop,), plan) for inner in step.body for s in in_stan_terms(inner, plan))
             yield replace(step, body=tuple(body))
         else:
             yield from (_settled(statement, (), plan) for statement in in_stan_terms(step, plan))
@@ -208,9 +192,7 @@ def _in_one_line(printer: StanPrinter, table: Table) -> bool:
     kind, value = printer.variables.types[table.name], table.cells[0][1]
     if not table.loops or (kind.base == "vector" and not kind.array_rank and varies(value, table.loops)):
         with printer.attempt():
-            printer.emit(
-                f"{printer.declaration(table.name)} = {Vectors(printer, table.loops).code(value).text};"
-            )
+            printer.emit(f"{printer.declaration(table.name)} = {Vectors(printer, table.loops).code(value).text};")
             return True
     return False
 
@@ -223,6 +205,4 @@ def _wrapped(line: str) -> list[str]:
     if len(line) <= _WIDTH or '"' in line or "//" in line:
         return [line]
     margin = " " * (len(line) - len(line.lstrip()) + 4)
-    return textwrap.wrap(
-        line, _WIDTH, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False
-    )
+    return textwrap.wrap(line, _WIDTH, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False)

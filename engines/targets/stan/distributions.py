@@ -8,19 +8,7 @@ from harness.analysis.rows import instances, is_box
 from harness.catalog.distributions import DISTRIBUTIONS
 from harness.catalog.signs import is_positive
 from harness.catalog.simplify import simplify
-from harness.ir.expr import (
-    ONE,
-    ZERO,
-    Array,
-    Call,
-    Counter,
-    Expr,
-    Read,
-    call,
-    element,
-    names,
-    position,
-)
+from harness.ir.expr import ONE, ZERO, Array, Call, Counter, Expr, Read, call, element, names, position
 from harness.ir.plan import Plan
 from harness.ir.statements import Assign, Draw, Statement, Term, is_censored, node_name, unnest, written
 from harness.lowering.loops import NO_DENSITY, split_guards, varies
@@ -91,9 +79,7 @@ def in_stan_terms(statement: Statement, plan: Plan) -> Iterator[Statement]:
                 if limit is not None:
                     yield from _terms(statement, guard(call(test, statement.target, limit)), plan)
             if bounds.kind == "truncate":
-                yield from _terms(
-                    statement, call("neg", simplify(log_probability(statement), plan.positive)), plan
-                )
+                yield from _terms(statement, call("neg", simplify(log_probability(statement), plan.positive)), plan)
 
 
 def guard(condition: Expr) -> Expr:
@@ -126,9 +112,7 @@ def _native(draw: Draw, plan: Plan) -> Draw | None:
     if draw.distribution not in FORMS or is_censored(draw) or not _means_the_same(draw, plan):
         return None
     form, distribution = FORMS[draw.distribution], DISTRIBUTIONS[draw.distribution]
-    arguments = tuple(
-        simplify(distribution.fill(text, draw.arguments), plan.positive) for text in form.arguments
-    )
+    arguments = tuple(simplify(distribution.fill(text, draw.arguments), plan.positive) for text in form.arguments)
     native = replace(draw, distribution=form.name, arguments=arguments, bounds=None)
     if draw.distribution in ("dmnorm", "dmt"):
         native = _factored(native, draw.arguments[1], plan)
@@ -172,9 +156,7 @@ def _factored(native: Draw, precision: Expr, plan: Plan) -> Draw:
     if covariance is None:
         return native
     name = native.distribution.removesuffix("_prec") + "_cholesky"
-    return replace(
-        native, distribution=name, arguments=(*native.arguments[:-1], call("cholesky", covariance))
-    )
+    return replace(native, distribution=name, arguments=(*native.arguments[:-1], call("cholesky", covariance)))
 
 
 def _inverted(matrix: Expr, plan: Plan) -> Expr | None:

@@ -42,9 +42,7 @@ class CompiledStan:
 
     def _log_density(self, point: np.ndarray) -> float:
         for parameter, columns in self.program.plan.columns():
-            if parameter.support == "positive_definite" and not is_definite(
-                point[columns].reshape(parameter.shape)
-            ):
+            if parameter.support == "positive_definite" and not is_definite(point[columns].reshape(parameter.shape)):
                 return -math.inf
         try:
             table = self.model.log_prob(self.named(point), self.data, jacobian=False, sig_figs=DIGITS)
@@ -70,17 +68,13 @@ def compile_text(text: str | bytes, workspace: Workspace) -> Path:
             compile_stan_file(source, stanc_options={"O1": True})
         except ValueError as error:
             print(error)
-            raise EngineFailed(
-                f"CmdStan could not compile the program: {_first_error(str(error))}"
-            ) from error
+            raise EngineFailed(f"CmdStan could not compile the program: {_first_error(str(error))}") from error
 
     return workspace.cached(("stan", build_settings(), text), build) / "model"
 
 
 def _first_error(console: str) -> str:
-    found = re.search(
-        r"^(Syntax|Semantic) error.*?(?=^make|\Z)|\berror:[^\n]*", console, re.MULTILINE | re.DOTALL
-    )
+    found = re.search(r"^(Syntax|Semantic) error.*?(?=^make|\Z)|\berror:[^\n]*", console, re.MULTILINE | re.DOTALL)
     return found[0].strip() if found else "its messages are in the log"
 
 

@@ -6,21 +6,7 @@ from dataclasses import dataclass
 
 from harness.analysis.rows import is_box
 from harness.catalog.functions import FUNCTIONS
-from harness.ir.expr import (
-    ZERO,
-    Array,
-    Call,
-    Counter,
-    Expr,
-    Loop,
-    Number,
-    Read,
-    call,
-    counters,
-    length,
-    position,
-    walk,
-)
+from harness.ir.expr import ZERO, Array, Call, Counter, Expr, Loop, Number, Read, call, counters, length, position, walk
 from harness.lowering.loops import hoist, push_sum, row_count, row_position, varies
 from harness.lowering.printer import Code, Printer, spell
 
@@ -115,9 +101,7 @@ class StanPrinter(Scalars):
             return self.code(call("sum", Array(loops, body)))
         rows = Vectors(self, loops)
         match body:
-            case Call("^", (Call("-", (left, right)), Number(2))) if varies(left, loops) and varies(
-                right, loops
-            ):
+            case Call("^", (Call("-", (left, right)), Number(2))) if varies(left, loops) and varies(right, loops):
                 return spell("squared_distance", rows.code(left), rows.code(right))
             case Call("^", (base, Number(2))):
                 return spell("dot_self", rows.code(base))
@@ -197,11 +181,7 @@ def _size(loops: tuple[Loop, ...]) -> Expr:
 
 def _subject(expr: Expr) -> str:
     """The first variable in an expression, or failing that the first counter."""
-    found = [
-        node
-        for node in walk(expr.body if isinstance(expr, Array) else expr)
-        if isinstance(node, Read | Counter)
-    ]
+    found = [node for node in walk(expr.body if isinstance(expr, Array) else expr) if isinstance(node, Read | Counter)]
     arrays = [node for node in found if isinstance(node, Read) and node.indices]
     return next((node.name for node in [*arrays, *found]), "value")
 

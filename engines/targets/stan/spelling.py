@@ -4,9 +4,7 @@ from collections.abc import Mapping
 
 from harness.lowering.printer import ARITHMETIC, COMPARISONS, Binding, Operator, Spelling
 
-_SAME = (
-    "abs floor exp log sqrt log1p expm1 lgamma sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
-)
+_SAME = "abs floor exp log sqrt log1p expm1 lgamma sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 
 # These take vectors as well as scalars.
 ELEMENTWISE: Mapping[str, Spelling] = {

@@ -6,14 +6,7 @@ from dataclasses import replace
 from harness.analysis.rows import is_box
 from harness.ir.expr import ONE, Array, Call, Expr, Loop, Read, length, position
 from harness.ir.statements import Assign, Draw, Scan, Step, Term
-from harness.lowering.loops import (
-    Signed,
-    add_up,
-    split_factors,
-    split_guards,
-    terms_of,
-    varies,
-)
+from harness.lowering.loops import Signed, add_up, split_factors, split_guards, terms_of, varies
 from harness.lowering.printer import Binding
 from harness.passes.expand import all_of
 
@@ -58,9 +51,7 @@ def _assign(printer: StanPrinter, assign: Assign) -> None:
         with printer.attempt():
             if left is None:
                 raise NeedsLoop
-            right = (
-                Vectors(printer, loops).code(value) if varies(value, loops) else printer.vector(loops, value)
-            )
+            right = Vectors(printer, loops).code(value) if varies(value, loops) else printer.vector(loops, value)
             printer.emit(f"{left} = {right.text};")
             return
     printer.each_row(loops, target, "=", value)
@@ -109,9 +100,7 @@ def _draw(printer: StanPrinter, draw: Draw) -> None:
     parts = [printer.hoisted(loops, part) for part in (draw.target, *draw.arguments)]
     with printer.inside(loops):
         printer.emit(
-            _sampling(
-                printer, draw, *(_one_row(printer, draw, place, part) for place, part in enumerate(parts))
-            )
+            _sampling(printer, draw, *(_one_row(printer, draw, place, part) for place, part in enumerate(parts)))
         )
 
 

@@ -36,9 +36,7 @@ def named(point: np.ndarray, plan: Plan, identifiers: Sequence[str]) -> dict[str
 
 
 def _json(arrays: Mapping[str, np.ndarray]) -> str:
-    return (
-        "{" + ",\n ".join(f'"{name}": {json.dumps(values.tolist())}' for name, values in arrays.items()) + "}"
-    )
+    return "{" + ",\n ".join(f'"{name}": {json.dumps(values.tolist())}' for name, values in arrays.items()) + "}"
 
 
 def translate(model: Model, settings: Settings) -> Program:
@@ -48,9 +46,7 @@ def translate(model: Model, settings: Settings) -> Program:
     files = {
         "model.stan": code.text,
         "data.json": _json(code.data) + "\n",
-        "inits.json": "["
-        + ",\n".join(_json(named(start, plan, code.parameters)) for start in starts)
-        + "]\n",
+        "inits.json": "[" + ",\n".join(_json(named(start, plan, code.parameters)) for start in starts) + "]\n",
         "run.py": _SCRIPT.format(metric=choose_metric(model, settings)),
     }
     return Program(files, "model.stan", plan, details=code.parameters)

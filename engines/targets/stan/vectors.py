@@ -5,23 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from harness.analysis.rows import is_box
-from harness.ir.expr import (
-    ONE,
-    Array,
-    Call,
-    Expr,
-    Loop,
-    Number,
-    Read,
-    walk,
-)
-from harness.lowering.loops import (
-    flat_position,
-    index_ends,
-    split_factors,
-    steps_by_one,
-    varies,
-)
+from harness.ir.expr import ONE, Array, Call, Expr, Loop, Number, Read, walk
+from harness.lowering.loops import flat_position, index_ends, split_factors, steps_by_one, varies
 from harness.lowering.printer import Binding, Code, Operator, spell
 
 from .spelling import ELEMENTWISE, POWERS
@@ -81,9 +66,7 @@ class Vectors:
         if not is_box(array.axes) or not varies(vector, array.axes):
             raise NeedsLoop
         coefficients = Vectors(self.printer, array.axes).code(vector)
-        if len(self.loops) == 1 and (
-            block := matrix_block(self.printer, Array(self.loops + array.axes, rows))
-        ):
+        if len(self.loops) == 1 and (block := matrix_block(self.printer, Array(self.loops + array.axes, rows))):
             return block, coefficients
         if not self.printer.is_fixed(rows, self.loops + array.axes):
             raise NeedsLoop

@@ -88,9 +88,7 @@ class ArrayPrinter(Printer):
         return self.sequence(self.loop(expr.name)) if self.axes(expr) else super().counter(expr)
 
     def read(self, expr: Read) -> Code:
-        return (
-            self.indicator(self._stored(expr)) if expr.name in self.variables.booleans else self._stored(expr)
-        )
+        return self.indicator(self._stored(expr)) if expr.name in self.variables.booleans else self._stored(expr)
 
     def _stored(self, expr: Read) -> Code:
         self.used.add(expr.name)
@@ -111,9 +109,7 @@ class ArrayPrinter(Printer):
             return super().call(expr)
         match expr:
             case Call("+" | "-" as sign, (Counter(axis), Number(offset))) if self.axes(expr):
-                return self.sequence(
-                    map_loop(self.loop(axis), partial(shift, by=offset if sign == "+" else -offset))
-                )
+                return self.sequence(map_loop(self.loop(axis), partial(shift, by=offset if sign == "+" else -offset)))
             case Call(function, (Array() as array,)) if FUNCTIONS[function].kind == "reduction":
                 return (function == "sum" and self._product(array)) or self.reduce(function, array)
             case Call(function, (Array() as array,)):
@@ -161,10 +157,7 @@ class ArrayPrinter(Printer):
                 left = list(factors)
                 for factor in right:
                     left.remove(factor)
-                if not right or self.axes(*left) != (
-                    *outer[: len(outer) + 1 - len(right_axes)],
-                    inner.counter,
-                ):
+                if not right or self.axes(*left) != (*outer[: len(outer) + 1 - len(right_axes)], inner.counter):
                     continue
                 first, second = (reduce(partial(call, "*"), part) for part in (left, right))
                 first_code, first_axes = self.code(first), self.axes(first)

@@ -45,9 +45,7 @@ class Forms:
     def declares(self, parameter: Parameter, prior: Draw) -> bool:
         """Whether the backend's distribution, and so its transform, has just the parameter's support."""
         distribution = DISTRIBUTIONS[prior.distribution]
-        limits = (
-            (prior.bounds.lower, prior.bounds.upper) if prior.bounds else distribution.limits(prior.arguments)
-        )
+        limits = (prior.bounds.lower, prior.bounds.upper) if prior.bounds else distribution.limits(prior.arguments)
         same = all(
             self._simple(ours) == self._simple(theirs)
             for ours, theirs in zip((parameter.lower, parameter.upper), limits, strict=True)
@@ -65,9 +63,7 @@ class Forms:
         absent = {name for name, limit in limits.items() if limit is None}
         values = {name: limit for name, limit in limits.items() if limit is not None} | {"x": draw.target}
         arguments = {
-            keyword: self._fill(text, draw, values)
-            for keyword, text in form.arguments.items()
-            if text not in absent
+            keyword: self._fill(text, draw, values) for keyword, text in form.arguments.items() if text not in absent
         }
         return Spelled(form.name, arguments, self._fill(form.value, draw, values))
 

@@ -6,18 +6,7 @@ Passing the branch's inputs through the same test drops that NaN before it reach
 
 from collections.abc import Collection
 
-from harness.ir.expr import (
-    Array,
-    Call,
-    Expr,
-    Number,
-    Read,
-    call,
-    children,
-    counters,
-    map_children,
-    substitute,
-)
+from harness.ir.expr import Array, Call, Expr, Number, Read, call, children, counters, map_children, substitute
 from harness.lowering.arrays.variables import Variables
 
 # The functions whose values and derivatives are finite wherever their arguments are.

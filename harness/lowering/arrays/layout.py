@@ -41,11 +41,7 @@ def wrapped(line: str) -> str:
     cuts: list[tuple[int, int]] = []
     for place, character in enumerate(line):
         depth += (character in "([") - (character in ")]")
-        if (
-            depth
-            and character == " "
-            and (line[place - 1] == "," or line[place + 1 : place + 3] in ("+ ", "- "))
-        ):
+        if depth and character == " " and (line[place - 1] == "," or line[place + 1 : place + 3] in ("+ ", "- ")):
             cuts.append((depth, -place))
         if place - start + (len(indent) if lines else 0) > _WIDTH and cuts:
             # The outermost break that still fills a good part of the line.

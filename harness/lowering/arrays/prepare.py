@@ -97,9 +97,7 @@ class Preparer:
                 continue
             padding = pad(loop, outer, self.variables)
             loops = (*loops[:place], padding.loop, *loops[place + 1 :])
-            padded, value = (
-                padding.apply(part, (*outer, *loops), self.variables) for part in (target, value)
-            )
+            padded, value = (padding.apply(part, (*outer, *loops), self.variables) for part in (target, value))
             assert isinstance(padded, Read | Array)
             target = padded
             if padding.mask and isinstance(target, Array):
@@ -181,9 +179,7 @@ def _logic(function: str, tests: list[Expr]) -> Expr:
     left, right = tests
     if ZERO in tests:
         return ZERO
-    if right in (ONE, left) or (
-        isinstance(left, Call) and left.function == "and" and right in left.arguments
-    ):
+    if right in (ONE, left) or (isinstance(left, Call) and left.function == "and" and right in left.arguments):
         return left
     return right if left == ONE else call("and", left, right)
 

@@ -10,21 +10,7 @@ from harness.lowering.printer import ARITHMETIC, COMPARISONS, Binding, Code, Ope
 OPERATORS: Mapping[str, Spelling] = {**ARITHMETIC, **COMPARISONS, "^": Operator("**", Binding.POWER)}
 
 _ON_DATA: Mapping[str, Spelling] = {"min": "np.minimum", "max": "np.maximum"}
-_SAME_NAME = (
-    "abs",
-    "floor",
-    "exp",
-    "log",
-    "sqrt",
-    "log1p",
-    "expm1",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-)
+_SAME_NAME = ("abs", "floor", "exp", "log", "sqrt", "log1p", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 _RENAMED = {
     "min": "minimum", "max": "maximum", "ifelse": "where",
     "asin": "arcsin", "acos": "arccos", "atan": "arctan", "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",

@@ -102,9 +102,7 @@ def plan_recursion(loop: Loop, statements: tuple[Assign, ...], variables: Variab
     )
 
 
-def _timeline(
-    name: str, loop: Loop, statements: tuple[Assign, ...], variables: Variables
-) -> _Timeline | None:
+def _timeline(name: str, loop: Loop, statements: tuple[Assign, ...], variables: Variables) -> _Timeline | None:
     elements = [r for s in statements for e in expressions(s) for r in reads(e) if r.name == name]
     targets = [written(s) for s in statements if written(s).name == name]
     for dimension, index in enumerate(targets[0].indices):
@@ -117,9 +115,7 @@ def _timeline(
         step = int(places[1] - places[0]) if len(places) > 1 else 1
         lags = {other: np.unique((places - variables.values(other, [loop])) * step) for other in indices}
         size = variables.whole_number(variables.dims[name][dimension])
-        regular = (
-            abs(step) == 1 and np.all(np.diff(places) == step) and 1 <= min(places) <= max(places) <= size
-        )
+        regular = abs(step) == 1 and np.all(np.diff(places) == step) and 1 <= min(places) <= max(places) <= size
         if regular and all(len(lag) == 1 and 0 <= lag[0] <= _LONGEST_LAG for lag in lags.values()):
             return _Timeline(dimension, index, step, {other: int(lag[0]) for other, lag in lags.items()})
     return None
@@ -168,14 +164,10 @@ def _writes_all(statement: Assign, variables: Variables) -> bool:
     if not is_box(loops):
         return False
     rows = np.prod([variables.whole_number(length(loop)) for loop in loops])
-    return bool(
-        rows == np.prod([variables.whole_number(size) for size in variables.dims[written(statement).name]])
-    )
+    return bool(rows == np.prod([variables.whole_number(size) for size in variables.dims[written(statement).name]]))
 
 
-def _pass_rows(
-    expr: Expr, loops: Loops, state: set[str], rows: dict[Expr, Assign], variables: Variables
-) -> Expr:
+def _pass_rows(expr: Expr, loops: Loops, state: set[str], rows: dict[Expr, Assign], variables: Variables) -> Expr:
     """Replace the largest parts that change with time but not with the state. The first loop is time."""
     if loops[0].counter not in counters(expr):
         return expr
@@ -184,9 +176,7 @@ def _pass_rows(
     if isinstance(expr, Read | Call) and not names(expr) & state and not _is_block(expr):
         key = Array(used_loops(loops, expr), expr)
         if key not in rows:
-            rows[key] = variables.temporary(
-                f"{expr.name}_row" if isinstance(expr, Read) else "row", loops[1:], expr
-            )
+            rows[key] = variables.temporary(f"{expr.name}_row" if isinstance(expr, Read) else "row", loops[1:], expr)
         return rows[key].target
     if isinstance(expr, Read):
         return expr

@@ -117,9 +117,7 @@ class ScriptWriter(ArrayWriter):
     def _site_of(self, statement: Draw | Term) -> str:
         name = node_name(statement)
         own = statement.observed and name not in self._taken
-        return json.dumps(
-            self.site(name if own else f"{name}_{'likelihood' if statement.observed else 'prior'}")
-        )
+        return json.dumps(self.site(name if own else f"{name}_{'likelihood' if statement.observed else 'prior'}"))
 
     def define(self, name: str, value: Code) -> None:
         self.line(f"{self.names.variable(name)} = {value.text}")
@@ -155,9 +153,7 @@ class ScriptWriter(ArrayWriter):
         self.printer.time = None
         rows = [self.printer.sequence(scan.loop).text, *(self.names.variable(a) for _, a in recursion.rows)]
         self.line("")
-        self.line(
-            f"state, history = scan({step}, [{', '.join(rows)}], {listed(state)}, {listed(recursion.shared)})"
-        )
+        self.line(f"state, history = scan({step}, [{', '.join(rows)}], {listed(state)}, {listed(recursion.shared)})")
         for place, carried in enumerate(recursion.carried):
             if carried.history:
                 self.define(carried.history, Code(f"history[{place}]"))
@@ -174,9 +170,7 @@ class ScriptWriter(ArrayWriter):
     def flat(self, site: str, parameter: Parameter, bounds: Mapping[str, str], shape: list[str]) -> str: ...
 
     @abstractmethod
-    def observation(
-        self, site: str, name: str, arguments: Mapping[str, str], value: str, is_data: bool
-    ) -> str:
+    def observation(self, site: str, name: str, arguments: Mapping[str, str], value: str, is_data: bool) -> str:
         """The line that adds the log density of `value`."""
 
     @abstractmethod

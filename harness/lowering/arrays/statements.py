@@ -8,27 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from harness.errors import Unsupported
-from harness.ir.expr import (
-    Array,
-    Call,
-    Expr,
-    call,
-    counters,
-    element,
-    position,
-    substitute,
-)
+from harness.ir.expr import Array, Call, Expr, call, counters, element, position, substitute
 from harness.ir.plan import Plan
-from harness.ir.statements import (
-    Assign,
-    Draw,
-    Scan,
-    Step,
-    Term,
-    node_name,
-    target_axes,
-    written,
-)
+from harness.ir.statements import Assign, Draw, Scan, Step, Term, node_name, target_axes, written
 from harness.lowering.access import Access, tidy
 from harness.lowering.arrays.expressions import ArrayPrinter
 from harness.lowering.arrays.forms import Form, Forms
@@ -97,10 +79,7 @@ class ArrayWriter(ABC):
                 self.draw(step)
             case Term():
                 (value,) = self.prepare(step.loops, step.value, name=step.name)
-                if (
-                    self.variables.is_constant(value)
-                    and np.isfinite(self.variables.values(value, step.loops)).all()
-                ):
+                if self.variables.is_constant(value) and np.isfinite(self.variables.values(value, step.loops)).all():
                     return
                 with self.printer.over(step.loops):
                     self.add(step, self.printer.full(value, tuple(loop.counter for loop in step.loops)))

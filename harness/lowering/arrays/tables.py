@@ -19,9 +19,7 @@ def is_plain(expr: Expr) -> bool:
 
 
 def can_tabulate(expr: Expr, loops: Loops, variables: Variables) -> bool:
-    whole_array = isinstance(expr, Array) or (
-        isinstance(expr, Call) and FUNCTIONS[expr.function].kind == "block"
-    )
+    whole_array = isinstance(expr, Array) or (isinstance(expr, Call) and FUNCTIONS[expr.function].kind == "block")
     return not whole_array and variables.is_constant(expr) and is_box(used_loops(loops, expr))
 
 

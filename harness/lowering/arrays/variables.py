@@ -7,20 +7,7 @@ import numpy as np
 
 from harness.analysis.rows import instances
 from harness.analysis.values import Evaluator
-from harness.ir.expr import (
-    ONE,
-    Call,
-    Counter,
-    Expr,
-    Loop,
-    Read,
-    counters,
-    fresh,
-    length,
-    names,
-    position,
-    walk,
-)
+from harness.ir.expr import ONE, Call, Counter, Expr, Loop, Read, counters, fresh, length, names, position, walk
 from harness.ir.plan import Plan
 from harness.ir.statements import Assign
 from harness.lowering.printer import COMPARISONS

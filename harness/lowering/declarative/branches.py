@@ -37,9 +37,7 @@ def _shielded(node: Expr, guard: Callable[[Expr], Expr]) -> Expr:
             return call(function, unless_positive(argument))
         case Call("/", (above, below)):
             return call("/", above, unless_positive(below))
-        case Call("^", (base, power)) if not (
-            isinstance(power, Number) and power.value % 1 == 0 <= power.value
-        ):
+        case Call("^", (base, power)) if not (isinstance(power, Number) and power.value % 1 == 0 <= power.value):
             return call("^", unless_positive(base), power)
         case Call(function, (*fixed, last)) if function in _PARTIAL:
             return call(function, *fixed, guard(last))

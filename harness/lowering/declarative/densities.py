@@ -91,16 +91,12 @@ class Densities:
             yield self._written(replace(draw, arguments=tuple(map(simplify, ends)), bounds=None))
             return
         normalised = bounds.kind == "truncate" and not self._is_data(*inputs(draw))
-        truncates = draw.distribution in self.language.truncates and (
-            normalised or self._is_data(*inputs(draw))
-        )
+        truncates = draw.distribution in self.language.truncates and (normalised or self._is_data(*inputs(draw)))
         kept = None
         if truncates or (self.language.censors and not draw.observed):
             kept = replace(bounds, kind="truncate" if truncates else "restrict")
         else:
-            self._note(
-                f"The bounds on {node_name(draw)} enter {self.language.name} as an observed constraint."
-            )
+            self._note(f"The bounds on {node_name(draw)} enter {self.language.name} as an observed constraint.")
         yield self._written(replace(draw, bounds=kept))
         limits = {test: at for test, at in ((">=", bounds.lower), ("<=", bounds.upper)) if at is not None}
         tests = [call(test, draw.target, at) for test, at in limits.items()]
@@ -132,9 +128,7 @@ class Densities:
         name, loops = node_name(source), source.loops
         if source.observed and (normal := split_normal(rest, self.positive)):
             residual, precision, rest = normal
-            self._note(
-                f"The normal part of the density of {name} enters as a residual that is observed to be zero."
-            )
+            self._note(f"The normal part of the density of {name} enters as a residual that is observed to be zero.")
             zero = self.nodes.filled(f"{name}_residual", loops, 0)
             yield self._written(Draw(loops, zero, "dnorm", (residual, precision), observed=True))
         if self._is_data(rest):
@@ -175,9 +169,7 @@ class Densities:
         missing = self._missing(draw)
         if not len(missing):
             return
-        if distribution.support in ("simplex", "positive_definite") or (
-            distribution.rank and distribution.discrete
-        ):
+        if distribution.support in ("simplex", "positive_definite") or (distribution.rank and distribution.discrete):
             what = "a partly observed" if draw.observed else "an unobserved"
             cause = f"{self.language.name} has no way to sample {name}, {what} {draw.distribution} node"
             raise Unsupported(cause, draw.span)

@@ -73,9 +73,7 @@ class Language:
     truncates: Collection[str]
     truncation: str = "{distribution} T({lower}, {upper})"
     censors: bool = False
-    names_arguments: bool = (
-        False  # a random index, or an argument of a distribution or `gamma_p`, must be a node
-    )
+    names_arguments: bool = False  # a random index, or an argument of a distribution or `gamma_p`, must be a node
     longest_name: int = 200
     most_operands: float = math.inf  # in one statement
     accepts: Callable[[Draw, Symbols], bool] = field(default=lambda draw, symbols: True)

@@ -71,9 +71,7 @@ class Nodes:
         arguments = tuple(self._argument(f"{hint}_parameter", argument, loops) for argument in draw.arguments)
         bounds = draw.bounds
         if bounds:
-            ends = (
-                end and self._argument(f"{hint}_limit", end, loops) for end in (bounds.lower, bounds.upper)
-            )
+            ends = (end and self._argument(f"{hint}_limit", end, loops) for end in (bounds.lower, bounds.upper))
             bounds = Bounds(bounds.kind, *ends)
         draw = replace(draw, loops=loops, target=target, arguments=arguments, bounds=bounds)
         self.statements.append(Written(draw, statement.keywords))
@@ -145,9 +143,7 @@ class Nodes:
                     raise Unsupported(f"{self.language.name} has no counterpart of the function {function}")
                 return self._plain(formula(*arguments), loops)
             case Call("gamma_p", arguments):
-                return call(
-                    "gamma_p", *(self._argument("argument", argument, loops) for argument in arguments)
-                )
+                return call("gamma_p", *(self._argument("argument", argument, loops) for argument in arguments))
             case Call(function, (Array((axis,), body) as array,)) if function in _NO_ELEMENTS:
                 rows = instances(loops, self.symbols.constants)
                 if (self._values(length(axis), rows) < 1).any():
@@ -204,9 +200,7 @@ class Nodes:
         stop = shift(length(axis), 1)
         if (self._values(stop, instances(loops, self.symbols.constants)) < 1).any():
             stop = call("max", stop, 1)
-        return self._slice(
-            Array((Loop(axis.counter, ONE, stop),), Read(name, (*places, Counter(axis.counter)))), loops
-        )
+        return self._slice(Array((Loop(axis.counter, ONE, stop),), Read(name, (*places, Counter(axis.counter)))), loops)
 
 
 def _apart(array: Array, loops: Loops) -> Array:
@@ -230,8 +224,6 @@ def _is_slice(array: Array) -> bool:
     if not isinstance(array.body, Read):
         return False
     moving = [index for index in array.body.indices if varies(index, array.axes)]
-    if [[axis for axis in array.axes if varies(index, [axis])] for index in moving] != [
-        [a] for a in array.axes
-    ]:
+    if [[axis for axis in array.axes if varies(index, [axis])] for index in moving] != [[a] for a in array.axes]:
         return False
     return all(map(_is_arithmetic, moving)) and all(map(steps_by_one, moving, array.axes))

@@ -47,9 +47,7 @@ class BugsPrinter(Printer):
                 head = f"for ({self.names.counter(loops[0].counter)} in {self._range(loops[0].start, loops[0].stop)})"
                 lines += [f"{margin}{head} {{", *self.lines(list(group), depth + 1), f"{margin}}}"]
             else:
-                lines += [
-                    line for statement in group for line in _wrapped(margin, self._statement(statement))
-                ]
+                lines += [line for statement in group for line in _wrapped(margin, self._statement(statement))]
         return lines
 
     def _statement(self, statement: Assign | Written) -> str:
@@ -66,11 +64,7 @@ class BugsPrinter(Printer):
         right = f"{draw.distribution}({', '.join(arguments)})"
         if draw.bounds:
             lower, upper = (self.text(end) if end else "" for end in (draw.bounds.lower, draw.bounds.upper))
-            form = (
-                self._rules.truncation
-                if draw.bounds.kind == "truncate"
-                else "{distribution} I({lower}, {upper})"
-            )
+            form = self._rules.truncation if draw.bounds.kind == "truncate" else "{distribution} I({lower}, {upper})"
             right = form.format(distribution=right, lower=lower, upper=upper)
         return f"{self.text(draw.target)} ~ {right}"
 
@@ -99,10 +93,6 @@ def _wrapped(margin: str, statement: str) -> list[str]:
         return [margin + statement]
     bound = re.sub(r"(?<![-+*/,]) ", "\0", statement)
     lines = textwrap.wrap(
-        margin + bound,
-        _WIDTH,
-        subsequent_indent=f"{margin}    ",
-        break_long_words=False,
-        break_on_hyphens=False,
+        margin + bound, _WIDTH, subsequent_indent=f"{margin}    ", break_long_words=False, break_on_hyphens=False
     )
     return [line.replace("\0", " ") for line in lines]

@@ -126,9 +126,7 @@ def _summaries(model: Model) -> list[Assign]:
     return found
 
 
-def _sampled(
-    model: Model, stand_ins: Sequence[tuple[Elements, Elements]]
-) -> Iterator[tuple[Elements, np.ndarray]]:
+def _sampled(model: Model, stand_ins: Sequence[tuple[Elements, Elements]]) -> Iterator[tuple[Elements, np.ndarray]]:
     for elements, where in model.columns():
         column = np.full(math.prod(elements.shape), -1)
         column[elements.flat] = np.arange(where.start, where.stop)

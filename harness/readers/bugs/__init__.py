@@ -31,7 +31,5 @@ def read_model(
         chosen, reason = decide([*signs, *model_signs(tree)])
     builder = Builder(excerpt, chosen, forced=dialect is not None)
     source = replace(builder.build(tree), dialect=chosen, text=excerpt.shown())
-    opening = (
-        [f"The model is read as {TITLES[chosen]}, because {reason}."] if chosen and builder.notes else []
-    )
+    opening = [f"The model is read as {TITLES[chosen]}, because {reason}."] if chosen and builder.notes else []
     return source, (*opening, *dict.fromkeys(builder.notes))

@@ -109,9 +109,7 @@ class Builder(Expressions):
             bounds = self._interval(left, distribution, bounds)
         return [Draw(left, distribution, bounds, span=left.span), *derived]
 
-    def wrapped_draw(
-        self, left: Name | Arguments, letter: Token, inner: Arguments, *ends: Any
-    ) -> list[Statement]:
+    def wrapped_draw(self, left: Name | Arguments, letter: Token, inner: Arguments, *ends: Any) -> list[Statement]:
         """NIMBLE's `T(dnorm(0, 1), lower, upper)`."""
         rest = Arguments(letter, ends)
         given = dict(rest.keywords)
@@ -162,6 +160,4 @@ class Builder(Expressions):
 
     def _invert(self, link: Arguments, value: Expr) -> Assign:
         node = self._linked(link)
-        return Assign(
-            node, Call(_INVERSE_LINKS[link.name], (value,), span=self.at(link.name)), span=node.span
-        )
+        return Assign(node, Call(_INVERSE_LINKS[link.name], (value,), span=self.at(link.name)), span=node.span)

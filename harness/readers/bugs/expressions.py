@@ -76,9 +76,7 @@ class Expressions:
         call = self.plain_call(written)
         if self.dialect != "nimble" or not nimble.has_r_form(call.function):
             return call
-        self.notes.append(
-            f"As a function, {call.function}() takes R's parameters, not those it takes after ~."
-        )
+        self.notes.append(f"As a function, {call.function}() takes R's parameters, not those it takes after ~.")
         return self._limit(nimble.as_in_r(call))
 
     def prefix(self, operator: Token, operand: Expr) -> Expr:
@@ -119,14 +117,10 @@ class Expressions:
             self.notes.append("Arithmetic binds more tightly than a colon, so 1:n-1 is 1:(n - 1).")
             return wide
         if narrow is not None and useless:
-            self.notes.append(
-                f"{place} is read like 1:(n - 1), since JAGS 4's (1:n) - 1 would start below 1."
-            )
+            self.notes.append(f"{place} is read like 1:(n - 1), since JAGS 4's (1:n) - 1 would start below 1.")
             return wide
         if narrow is not None and self.dialect == "jags":
-            self.notes.append(
-                f"{place} is read like (1:n) + m, since JAGS applies a colon before arithmetic."
-            )
+            self.notes.append(f"{place} is read like (1:n) + m, since JAGS applies a colon before arithmetic.")
             return narrow
         raise InputError(
             "this range is ambiguous: JAGS applies the colon before the arithmetic, WinBUGS and NIMBLE after",
@@ -151,9 +145,7 @@ class Expressions:
         """A range such as `(a:b) + k` repeats its `k`, so a short text can also make a large tree."""
         depth, size = self._measure(node)
         if depth > MAX_DEPTH or size > MAX_CHARACTERS:
-            extent = (
-                f"{MAX_DEPTH} operations deep" if depth > MAX_DEPTH else f"{MAX_CHARACTERS:,} operations long"
-            )
+            extent = f"{MAX_DEPTH} operations deep" if depth > MAX_DEPTH else f"{MAX_CHARACTERS:,} operations long"
             raise InputError(f"this expression is more than {extent}", node.span, "Name some of its parts.")
         return node
 

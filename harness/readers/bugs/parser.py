@@ -51,9 +51,7 @@ def _parser() -> Lark:
 
 def parse(excerpt: Excerpt) -> Tree:
     if len(excerpt.code) > MAX_CHARACTERS:
-        raise InputError(
-            f"the model is longer than the limit of {MAX_CHARACTERS:,} characters", excerpt.span(0)
-        )
+        raise InputError(f"the model is longer than the limit of {MAX_CHARACTERS:,} characters", excerpt.span(0))
     unclosed = _check_brackets(excerpt)
     for side in _SIDE.finditer(re.sub(COMMENT, blank, excerpt.code)):
         if sum(map(side[0].count, "+-*/^&|!%")) > MAX_OPERATORS:
@@ -73,9 +71,7 @@ def _check_brackets(excerpt: Excerpt) -> int | None:
         if found[0] in _CLOSER:
             opened.append(found.start())
             if len(opened) > MAX_DEPTH:
-                raise InputError(
-                    f"brackets are nested more than {MAX_DEPTH} deep", excerpt.span(found.start())
-                )
+                raise InputError(f"brackets are nested more than {MAX_DEPTH} deep", excerpt.span(found.start()))
         elif found[0] in _CLOSER.values() and opened:
             offset = opened.pop()
             if _CLOSER[excerpt.code[offset]] != found[0]:

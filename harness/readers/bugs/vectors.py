@@ -30,6 +30,4 @@ def _substitute(node: Any, old: Name, new: Name) -> Any:
         return replace(node, range=_substitute(node.range, old, new))
     if node == old:
         return new
-    return replace(
-        node, **{part.name: _substitute(getattr(node, part.name), old, new) for part in fields(node)}
-    )
+    return replace(node, **{part.name: _substitute(getattr(node, part.name), old, new) for part in fields(node)})

@@ -50,9 +50,7 @@ def _unpacked(content: bytes, path: Path) -> bytes:
     if content.startswith(b"PK"):
         size += sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
     if size > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"the file unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes", Span(str(path))
-        )
+        raise InputError(f"the file unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes", Span(str(path)))
     return content
 
 
@@ -60,9 +58,7 @@ def _excel(stream: io.BytesIO, path: Path) -> list[Loaded]:
     """The tables on all the sheets that are not hidden."""
     import openpyxl
 
-    book, written = (
-        openpyxl.load_workbook(stream, read_only=True, data_only=saved) for saved in (True, False)
-    )
+    book, written = (openpyxl.load_workbook(stream, read_only=True, data_only=saved) for saved in (True, False))
     shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     tables = [table for s in shown for table in _sheet(s, written[s.title], f"{path} [{s.title}]")]
     if not tables:
@@ -77,9 +73,7 @@ def _sheet(sheet: Any, formulas: Any, place: str) -> Iterator[Loaded]:
     rows, numbers, width, blank = [], [], 1, set[str]()
     for number, cells in enumerate(sheet.iter_rows(), 1):
         row = [cell.value for cell in cells]
-        blank.update(
-            c.coordinate for c in cells if c.value is None and c.data_type == "n" and hasattr(c, "row")
-        )
+        blank.update(c.coordinate for c in cells if c.value is None and c.data_type == "n" and hasattr(c, "row"))
         if any(cell not in (None, "") for cell in row):
             rows.append(row)
             numbers.append(number)
@@ -101,9 +95,7 @@ def _refuse_unsaved(formulas: Any, blank: set[str], place: str) -> None:
     for cell in (cell for cells in formulas.iter_rows() for cell in cells):
         if cell.data_type == "f" and cell.coordinate in blank:
             cause = f"the formula in {cell.coordinate} was saved without its value"
-            raise InputError(
-                cause, Span(place, cell.row), "Open the file in a spreadsheet program, and save it."
-            )
+            raise InputError(cause, Span(place, cell.row), "Open the file in a spreadsheet program, and save it.")
 
 
 def _npz(stream: io.BytesIO, path: Path) -> list[Loaded]:

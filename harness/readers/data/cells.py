@@ -64,9 +64,7 @@ def likely_mark(cells: Sequence[str]) -> Mark | None:
     return decimal_mark(cells) or (None if any("," in cell and is_value(cell) for cell in cells) else ".")
 
 
-def from_cells(
-    name: str, distinct: Sequence[str], codes: np.ndarray, origin: Origin, mark: Mark | None
-) -> Entry:
+def from_cells(name: str, distinct: Sequence[str], codes: np.ndarray, origin: Origin, mark: Mark | None) -> Entry:
     """The variable whose cells are `distinct[codes]`. With no `mark`, 1,234 is refused as ambiguous."""
 
     def refuse(index: int, cause: str, hint: str) -> InputError:
@@ -105,6 +103,4 @@ def from_words(name: str, cells: Iterable[object], origin: Origin) -> Entry:
     places: dict[str, int] = {}
     codes = [places.setdefault("" if cell is None else str(cell), len(places)) for cell in cells]
     distinct = list(places)
-    return from_cells(
-        name, distinct, np.array(codes, dtype=int), origin, "." if likely_mark(distinct) else None
-    )
+    return from_cells(name, distinct, np.array(codes, dtype=int), origin, "." if likely_mark(distinct) else None)

@@ -119,9 +119,7 @@ def _stack(name: str, parts: list[tuple[tuple[int, ...], Entry]]) -> Entry:
         if entry.labels:
             return InputError(f"the matrix {name} holds text, such as {entry.labels[0]!r}", entry.origin.span)
         if index in columns or len(index) != len(parts[0][0]):
-            return InputError(
-                f"the headings of {name} repeat, or differ in their subscripts", entry.origin.span
-            )
+            return InputError(f"the headings of {name} repeat, or differ in their subscripts", entry.origin.span)
         columns[index] = entry
     first = next(iter(columns.values()))
     shape = (len(first.values), *(max(axis) + 1 for axis in zip(*columns, strict=True)))

@@ -45,9 +45,7 @@ def has_blocks(text: Text) -> bool:
         line = head[found.start() :].partition("\n")[0]
         if found["list"] or (found["table"] and not re.search(r"\][ \t]*[,;]", line)):
             return bool(found["list"]) or END.search(text.content) is not None or "\t" not in line
-        if found["name"] and re.match(
-            r"\s*([-+\d.]+L?\s*(:|;|$)|[\w.]+\()", head[found.end() :], re.MULTILINE
-        ):
+        if found["name"] and re.match(r"\s*([-+\d.]+L?\s*(:|;|$)|[\w.]+\()", head[found.end() :], re.MULTILINE):
             return True
     return False
 
@@ -184,6 +182,4 @@ def _filled(item: Item, winbugs: bool, mixed: bool, dialect: Dialect | None) -> 
             item.span,
             "Use --dialect winbugs to fill by row, or --dialect jags to fill by column.",
         )
-    return replace(
-        entry, values=by_column, note=f"{arrays} by column, as in R; --dialect winbugs fills by row."
-    )
+    return replace(entry, values=by_column, note=f"{arrays} by column, as in R; --dialect winbugs fills by row.")

@@ -36,9 +36,7 @@ def from_object(value: Any, span: Span) -> list[Loaded]:
 
 
 def _is_several(value: Any) -> bool:
-    return (
-        isinstance(value, list | tuple) and bool(value) and all(isinstance(item, Mapping) for item in value)
-    )
+    return isinstance(value, list | tuple) and bool(value) and all(isinstance(item, Mapping) for item in value)
 
 
 def _starts(name: Any, value: Any) -> Sequence[Mapping[Any, Any]]:
@@ -77,17 +75,13 @@ def as_entry(name: str, value: Any, origin: Origin) -> Entry:
     if hasattr(value, "isna") and np.any(absent := np.asarray(value.isna())):
         value = np.where(absent, np.nan, np.asarray(value, dtype=object))
     try:
-        array = (
-            np.ma.asarray(value) if hasattr(value, "mask") and not callable(value.mask) else np.asarray(value)
-        )
+        array = np.ma.asarray(value) if hasattr(value, "mask") and not callable(value.mask) else np.asarray(value)
     except (ValueError, TypeError):
         return InputError(f"the rows of {name} differ in length", origin.span, "Fill the short ones with NA.")
     if array.dtype.kind in "biuf":
         return Variable(np.ma.filled(array.astype(float), np.nan), origin)
     cells = array.ravel().tolist()
-    if array.dtype.kind not in "OUT" or not all(
-        isinstance(c, str | int | float | np.number | None) for c in cells
-    ):
+    if array.dtype.kind not in "OUT" or not all(isinstance(c, str | int | float | np.number | None) for c in cells):
         return InputError(f"{name} is neither numbers nor text", origin.span)
     entry = from_words(name, (None if cell != cell else cell for cell in cells), origin)
     return replace(entry, values=entry.values.reshape(array.shape)) if isinstance(entry, Variable) else entry

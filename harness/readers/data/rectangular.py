@@ -33,9 +33,7 @@ def read_rectangular(text: Text, start: int) -> tuple[Loaded, int]:
     lines = np.repeat(first_line + np.arange(len(counts)), counts)
     width = len(headings)
     if not cells or not width:
-        raise InputError(
-            "expected headings such as x[] or M[,1], and rows below them", text.line_span(first_line)
-        )
+        raise InputError("expected headings such as x[] or M[,1], and rows below them", text.line_span(first_line))
     # Each row starts a line, so a short row cannot borrow its last cells from the next.
     starts = np.arange(width, len(cells), width)
     broken = [*starts[lines[starts] == lines[starts - 1]], *([len(cells)] if len(cells) % width else [])]

@@ -140,9 +140,7 @@ class Literals:
             self.saw_r |= any(item.name not in (".Data", ".Dim") for item in items)
             return self._apply(function, values.structure, *items)
         if name in ("c", "cbind", "rbind"):
-            return self._apply(
-                function, values.FUNCTIONS.get(name, values.combine), *(i.value for i in items)
-            )
+            return self._apply(function, values.FUNCTIONS.get(name, values.combine), *(i.value for i in items))
         return self._apply(function, values.call, values.FUNCTIONS[name], items)
 
     def _numbers(self) -> np.ndarray | None:
@@ -152,9 +150,7 @@ class Literals:
             return None
         body = re.sub("#.*", "", found[1])
         try:
-            numbers = np.array(
-                body.replace("L,", ",").rstrip("L").replace("NA", "nan").split(","), dtype=float
-            )
+            numbers = np.array(body.replace("L,", ",").rstrip("L").replace("NA", "nan").split(","), dtype=float)
         except ValueError:
             return None
         self.offset = found.end()
@@ -189,9 +185,7 @@ class Literals:
         """Values count when they are built, and again at each use of their name, which may copy them."""
         self._built += size
         if self._built > MAX_VALUES:
-            raise InputError(
-                f"the file builds more than the limit of {MAX_VALUES:,} values", self.span(token)
-            )
+            raise InputError(f"the file builds more than the limit of {MAX_VALUES:,} values", self.span(token))
 
 
 def _operate(operator: re.Match[str], left: Any, right: Any) -> np.ndarray:

@@ -18,9 +18,7 @@ _WRAPPER = re.compile(
     r"(?P<nimble>nimbleCode\s*+\(\s*+(?:code\s*+=\s*+)?)\{|(?:function\s*+\(\s*+\)|quote\s*+\()\s*+\{"
 )
 _BLOCK = re.compile(r"\bmodel\s*+\{")
-_FENCED = re.compile(
-    r"^[ \t]*```+[ \t]*\{?(?:r|python|jags|bugs)\b.*\n([\s\S]*?)(?:^[ \t]*```|\Z)", re.M | re.I
-)
+_FENCED = re.compile(r"^[ \t]*```+[ \t]*\{?(?:r|python|jags|bugs)\b.*\n([\s\S]*?)(?:^[ \t]*```|\Z)", re.M | re.I)
 _PACKAGES: dict[Dialect, re.Pattern[str]] = {
     "jags": re.compile(r"\b(rjags|R2jags|jagsUI|runjags|pyjags|jags\.model|run\.jags|jags(?=\s*\())\b"),
     "winbugs": re.compile(r"\b(R2WinBUGS|R2OpenBUGS|BRugs|R2MultiBUGS|(?:open)?bugs(?=\s*\())\b"),
@@ -75,9 +73,7 @@ def _in_strings(text: Text) -> Iterator[Excerpt]:
             raw = text.content[found.start() - 1 : found.start() + 2] in ('r"(', 'R"(')
             body = found[0][quotes + raw : -quotes - raw]
             # Each escape keeps its two characters, so that places in the model are places in the file.
-            code = re.sub(
-                r"\\([\s\S])", lambda escape: " " + {"n": "\n", "t": " "}.get(escape[1], escape[1]), body
-            )
+            code = re.sub(r"\\([\s\S])", lambda escape: " " + {"n": "\n", "t": " "}.get(escape[1], escape[1]), body)
             if DRAW.search(code) and _BLOCK.search(re.sub("#.*", "", code)):
                 yield Excerpt(text, found.start() + quotes + raw, code)
 

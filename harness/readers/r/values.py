@@ -128,9 +128,7 @@ def _rep(x: Any, times: Any = 1, length_out: Any = None, each: Any = 1) -> np.nd
         values, count = _rep(x, each=each), limited(_count(length_out))
         return np.tile(values, -(-count // values.size))[:count]
     values, repeats = flat(x), _counts(times)
-    limited(
-        _count(each) * (values.size * repeats[0] if len(repeats) == 1 else max(values.size, sum(repeats)))
-    )
+    limited(_count(each) * (values.size * repeats[0] if len(repeats) == 1 else max(values.size, sum(repeats))))
     values = np.repeat(values, _count(each))
     return np.tile(values, repeats[0]) if len(repeats) == 1 else np.repeat(values, repeats)
 
@@ -140,9 +138,7 @@ def _array(data: Any = np.nan, dim: Any = None, dimnames: Any = None) -> np.ndar
     return _recycled(flat(data), prod(shape)).reshape(shape, order="F")
 
 
-def _matrix(
-    data: Any = np.nan, nrow: Any = None, ncol: Any = None, byrow: Any = 0, dimnames: Any = None
-) -> Any:
+def _matrix(data: Any = np.nan, nrow: Any = None, ncol: Any = None, byrow: Any = 0, dimnames: Any = None) -> Any:
     size = np.size(flat(data))
     rows = _count(nrow) if nrow is not None else -(-size // _count(1 if ncol is None else ncol))
     columns = _count(ncol) if ncol is not None else -(-size // rows)
@@ -153,9 +149,7 @@ def _bind(*values: Any) -> np.ndarray:
     """`cbind`."""
     rows = max(len(np.atleast_1d(value)) for value in values)
     limited(sum(max(rows, flat(value).size) for value in values))
-    return np.column_stack(
-        [value if np.ndim(value) == 2 else _recycled(flat(value), rows) for value in values]
-    )
+    return np.column_stack([value if np.ndim(value) == 2 else _recycled(flat(value), rows) for value in values])
 
 
 def _diag(x: Any, nrow: Any = None) -> np.ndarray:
@@ -242,9 +236,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("integer", "numeric", "double"), lambda length=0: np.zeros(limited(_count(length)))),
     **dict.fromkeys(("as.numeric", "as.double"), lambda x: flat(numeric(x))),
     "as.integer": lambda x: np.trunc(flat(numeric(x))),
-    **{
-        name: _on_numbers(getattr(np, name))
-        for name in ("log", "exp", "sqrt", "abs", "sum", "mean", "max", "min")
-    },
+    **{name: _on_numbers(getattr(np, name)) for name in ("log", "exp", "sqrt", "abs", "sum", "mean", "max", "min")},
     "sd": _on_numbers(lambda x: np.std(x, ddof=1)),
 }

@@ -29,9 +29,7 @@ FIT = re.compile(rf"(?<![\w.])({'|'.join(map(re.escape, _PARAMETERS))})\s*+\(")
 
 _ASSIGNED = re.compile(rf"\s*+({NAME})\s*+(?:<-|=(?!=))")
 _CHANGES = re.compile(r"<-|%<>%|:=|->|\bin\b|(?<![=!<>])=(?!=)")
-_CHANGES_ANYTHING = re.compile(
-    r"(?<![\w.])(?:load|source|assign|eval|list2env|rm|data|set\w*+(?<!setwd))\s*+\(|<<-"
-)
+_CHANGES_ANYTHING = re.compile(r"(?<![\w.])(?:load|source|assign|eval|list2env|rm|data|set\w*+(?<!setwd))\s*+\(|<<-")
 _UNEVALUATED = re.compile(r"\s*+(?:function|nimbleCode|quote)\b")
 _CONTINUED = re.compile(r"[-+*/^,=<>%|&~$:]")
 _NEAR = 200  # characters beside an operator in which its name is looked for
@@ -80,10 +78,7 @@ def _statements(text: Text, code: str) -> Iterator[tuple[int, int]]:
         blanked, written = code[line : mark.start()].rstrip(), text.content[line : mark.start()]
         after = written[len(blanked) :].lstrip()[:1]  # a string that ends the line is blank in the code
         governs = blanked.endswith(")") and _HEADER.match(blanked)
-        goes_on = (_CONTINUED.fullmatch(blanked[-1:]) or blanked.endswith(("else", "repeat"))) and after in (
-            "",
-            "#",
-        )
+        goes_on = (_CONTINUED.fullmatch(blanked[-1:]) or blanked.endswith(("else", "repeat"))) and after in ("", "#")
         line = mark.end()
         if not (governs or goes_on or not written.partition("#")[0].strip()) or not mark[0]:
             yield start, mark.start()
@@ -107,9 +102,7 @@ def _changed(statement: str) -> Iterator[str]:
             near = line[max(done, operator.start() - _NEAR) : operator.start()]
             if operator[0] == "=" and re.search(rf"[(,]\s*+(?:{NAME})?\s*+$", near):
                 continue  # a named argument
-            start, stop = (
-                (operator.end(), operator.end() + _NEAR) if operator[0] == "->" else (done, operator.start())
-            )
+            start, stop = (operator.end(), operator.end() + _NEAR) if operator[0] == "->" else (done, operator.start())
             yield from re.findall(NAME, line[start:stop])
             done = operator.end()
 

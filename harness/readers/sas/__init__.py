@@ -49,9 +49,7 @@ def parse_sas(text: Text, data: Data, step: int | None = None) -> Spec:
     if any(line.keyword == "preddist" for line in steps[place].body):
         notes.append("The preddist statement does not change the model, and its draws are not made.")
     if result.unmonitored:
-        notes.append(
-            f"Not monitored, since they are not one unknown for all rows: {', '.join(result.unmonitored)}."
-        )
+        notes.append(f"Not monitored, since they are not one unknown for all rows: {', '.join(result.unmonitored)}.")
     if table is None:
         notes.append("No DATA step in the program makes the data set, so it must be given with --data.")
     source = Source(result.statements, dialect="sas", text=text.content)
@@ -92,9 +90,7 @@ def _given_table(data: Data, span: Span) -> Table:
     table = Table(shapes.pop()[0] if shapes else 1)
     for name, values in data.values.items():
         if name.lower() in table.columns:
-            raise InputError(
-                f"SAS cannot tell the variables {table.spelling[name.lower()]} and {name} apart", span
-            )
+            raise InputError(f"SAS cannot tell the variables {table.spelling[name.lower()]} and {name} apart", span)
         column = np.broadcast_to(values, table.rows)
         if name in data.labels:
             column = np.array(["", *data.labels[name]])[np.nan_to_num(column).astype(int)]
@@ -108,9 +104,7 @@ def _usable_rows(
     """The rows that SAS keeps, and the responses whose missing values it samples."""
     mode = option.cursor().name().key if option else "ccmodely"
     if mode not in _MISSING:
-        raise InputError(
-            f"missing= must be one of {', '.join(_MISSING)}", option.name.span if option else span
-        )
+        raise InputError(f"missing= must be one of {', '.join(_MISSING)}", option.name.span if option else span)
     keeps_all, samples = _MISSING[mode]
     responses = first.likelihood.responses
     kept = np.ones(table.rows, dtype=bool)
@@ -120,7 +114,5 @@ def _usable_rows(
         raise InputError("every row has a missing value in a variable that the step uses", span)
     sampled = frozenset(key for key in responses if is_missing(table.columns[key][kept]).any())
     if sampled and not samples:
-        raise InputError(
-            f"the response {min(sampled)} has missing values, which missing={mode} does not model", span
-        )
+        raise InputError(f"the response {min(sampled)} has missing values, which missing={mode} does not model", span)
     return np.flatnonzero(kept), sampled

@@ -101,9 +101,7 @@ def _source(step: Step) -> str | None:
         return next((set_name(Cursor(line.tokens, 1)) for line in step.body if line.keyword == "set"), None)
     options = {option.name.key: option for option in Cursor(step.head.tokens, 2).options()}
     if step.kind != "sort" or "data" not in options or options.keys() - {"data", "out"}:
-        raise InputError(
-            f"the data come from this PROC {step.kind.upper()}, which is not run", step.head.span
-        )
+        raise InputError(f"the data come from this PROC {step.kind.upper()}, which is not run", step.head.span)
     return {key: option_set(option) for key, option in options.items()}["data"]
 
 
@@ -137,9 +135,7 @@ class _DataStep:
         nodes = parse_block(self.step.body)
         reads = [line for line in commands(nodes) if line.keyword in ("input", "set")]
         if len(reads) > 1 or any(line not in nodes for line in reads):
-            raise InputError(
-                "a DATA step is read with one input or set, outside any if or do", reads[-1].span
-            )
+            raise InputError("a DATA step is read with one input or set, outside any if or do", reads[-1].span)
         for line in commands(nodes):
             if line.keyword == "length":
                 self._lengths(Cursor(line.tokens, 1))

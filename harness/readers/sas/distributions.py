@@ -20,10 +20,7 @@ def _spreads(template: str, sd: str, var: str, rest: str = "") -> dict[str, str]
 
 
 def _scales(template: str, before: str = "") -> dict[str, str]:
-    return {
-        f"{before}scale": template.format("scale=scale"),
-        f"{before}iscale": template.format("rate=iscale"),
-    }
+    return {f"{before}scale": template.format("scale=scale"), f"{before}iscale": template.format("rate=iscale")}
 
 
 # For each family, each list of parameters that it takes and what that means.
@@ -62,9 +59,7 @@ DISCRETE = ("binary", "binomial", "geo", "negbin", "poisson", "table")
 
 # The logarithm of a variable of the family.
 _LOGARITHMS = {
-    f"{prefix}{name}": name
-    for prefix in ("e", "exp")
-    for name in ("chisq", "expon", "gamma", "ichisq", "igamma")
+    f"{prefix}{name}": name for prefix in ("e", "exp") for name in ("chisq", "expon", "gamma", "ichisq", "igamma")
 }
 _ALIASES = {
     "n": "normal", "norm": "normal", "gaussian": "normal", "lnorm": "lognormal", "bern": "binary",
@@ -107,9 +102,7 @@ def parse_law(call: Call) -> Law:
         for form, template in FAMILIES[family].items()
         if named.keys() <= set(form.split()) and len(form.split()) == len(named) + len(unnamed)
     ]
-    if len(fitting) != 1 or len({keyword for keyword, _ in given if keyword}) < sum(
-        bool(k) for k, _ in given
-    ):
+    if len(fitting) != 1 or len({keyword for keyword, _ in given if keyword}) < sum(bool(k) for k, _ in given):
         forms = " or ".join(f"({'=, '.join(form.split())}=)" for form in FAMILIES[family])
         raise InputError(f"{call.function} takes {forms}, and must name what is ambiguous", call.span)
     parameters, template = fitting[0]
@@ -142,9 +135,7 @@ def log_density(distribution: Call, x: Expr, lower: Expr | None = None, upper: E
 
 
 def _as_function(prefix: str, distribution: Call, x: Expr) -> Call:
-    return replace(
-        distribution, function=prefix + distribution.function[1:], arguments=(x, *distribution.arguments)
-    )
+    return replace(distribution, function=prefix + distribution.function[1:], arguments=(x, *distribution.arguments))
 
 
 # The lpdf functions take scales and standard deviations, so each is its family's first form.

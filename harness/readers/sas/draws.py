@@ -77,10 +77,7 @@ class _Density:
     def draw(self, target: Name, span: Span, **more: Expr) -> list[Statement]:
         """The statements that give an unknown or an observed variable this density."""
         if self.law.logarithm:
-            return [
-                Draw(target, Call("dflat"), span=span),
-                Term(target.name, self.of(target), False, span=span),
-            ]
+            return [Draw(target, Call("dflat"), span=span), Term(target.name, self.of(target), False, span=span)]
         if any(self.ends()) and any(self.ends("c")):
             raise InputError("truncation together with censoring is not read", self.law.span)
         bounds = Bounds("censor", *self.ends("c")) if any(self.ends("c")) else None
@@ -107,10 +104,7 @@ def _autoregressive(scope: Scope, law: Law, arguments: Mapping[str, Value]) -> V
         return scope.apply(Call(function, tuple(part.expr for part in parts), span=law.span), parts)
 
     name, power = next(item for item in (("sd", 2.0), ("var", 1.0), ("prec", -1.0)) if item[0] in arguments)
-    variance, size = (
-        apply("^", arguments[name], number(power)),
-        len(scope.array(law.arguments["mean"]).elements),
-    )
+    variance, size = (apply("^", arguments[name], number(power)), len(scope.array(law.arguments["mean"]).elements))
     scope.budget.spend(law.span, size**2)
     lags = [apply("*", variance, apply("^", arguments["rho"], number(float(k)))) for k in range(1, size)]
     parts = [[variance, *lags][abs(j - k)] for j in range(size) for k in range(size)]
@@ -123,9 +117,7 @@ def write_prior(scope: Scope, tilde: Tilde, targets: Sequence[Name]) -> None:
         raise InputError("a prior cannot depend on the rows of the data", tilde.span)
     for target in targets:
         whole_numbers = tilde.law.family == "dgeneral"
-        for statement in (
-            _counts(scope, density, target) if whole_numbers else density.draw(target, tilde.span)
-        ):
+        for statement in _counts(scope, density, target) if whole_numbers else density.draw(target, tilde.span):
             writer.once(statement)
     if tilde.law.family in _GENERAL and density.arguments["density"].known is None:
         writer.once(Term(targets[0].name, density.arguments["density"].expr, False, span=tilde.span))
@@ -158,9 +150,7 @@ def write_random(scope: Scope, tilde: Tilde) -> str:
     subjects = _subjects(scope, tilde)
 
     def bind(symbol: str, variable: str, *at: Expr) -> None:
-        scope.symbols[symbol.lower()] = Value(
-            Name(variable, (subjects.index, *at)), True, None, subjects.columns
-        )
+        scope.symbols[symbol.lower()] = Value(Name(variable, (subjects.index, *at)), True, None, subjects.columns)
 
     for lag in _lags(scope, tilde, name, subjects):
         bind(lag, lag)
@@ -237,9 +227,7 @@ def _lags(scope: Scope, tilde: Tilde, name: str, subjects: _Subjects) -> Iterato
     lag = f"{name}.l1"
     writer.once(Assign(Name(lag, (Number(1.0),)), initial.expr, span=tilde.span))
     previous = Name(name, (fill("j - 1", {"j": writer.group}, tilde.span),))
-    writer.loop(
-        writer.group, 2, subjects.count, Assign(Name(lag, (writer.group,)), previous, span=tilde.span)
-    )
+    writer.loop(writer.group, 2, subjects.count, Assign(Name(lag, (writer.group,)), previous, span=tilde.span))
     yield lag
 
 
@@ -274,9 +262,7 @@ class Likelihood:
             if name.name.lower() not in self.scope.arrays and self.scope.numeric(name).has_missing:
                 raise InputError(f"missing values of {name.name} under general are not read", name.span)
         if value.expr != Number(0.0):
-            written = [
-                name for name in (*tilde.names, tilde.law.arguments["density"]) if isinstance(name, Name)
-            ]
+            written = [name for name in (*tilde.names, tilde.law.arguments["density"]) if isinstance(name, Name)]
             node = self.scope.spell(written[0].name) if written else "general"
             self.scope.writer.for_rows(self.scope.rows, Term(node, value.expr, True, span=tilde.span))
 

@@ -86,9 +86,7 @@ FUNCTIONS: Mapping[str, Function] = {
     "lfact": Function(1, "logfact(a)", lambda a: _log_gamma(a + 1)),
     "fact": Function(1, "factorial(a)", lambda a: _special("gamma")(a + 1)),
     "logbeta": Function(
-        2,
-        "lgamma(a) + lgamma(b) - lgamma(a + b)",
-        lambda a, b: _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b),
+        2, "lgamma(a) + lgamma(b) - lgamma(a + b)", lambda a, b: _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
     ),
     "lcomb": Function(
         2,

@@ -102,9 +102,7 @@ class _Lexer:
             found = self.variables.get(reference[1].lower(), reference[0])
             self.expanded += len(found)
             if self.expanded > MAX_EXPANSION:
-                raise InputError(
-                    f"macro variables expand past the limit of {MAX_EXPANSION:,} characters", span
-                )
+                raise InputError(f"macro variables expand past the limit of {MAX_EXPANSION:,} characters", span)
             return found
 
         return _REFERENCE.sub(value, words)

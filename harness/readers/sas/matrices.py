@@ -27,9 +27,7 @@ def run_routine(scope: Scope, call: Name | Call) -> list[tuple[str, Value]]:
     scope.budget.spend(call.span, size)
     match call.function:
         case "identity":
-            values = [
-                number(value) for value in np.eye(target.shape[0], size // target.shape[0]).ravel().tolist()
-            ]
+            values = [number(value) for value in np.eye(target.shape[0], size // target.shape[0]).ravel().tolist()]
         case "zeromatrix" | "fillmatrix":
             values = [scope.numeric(call.arguments[1]) if count > 1 else number(0.0)] * size
         case "transpose":
@@ -54,9 +52,7 @@ def _matrix(scope: Scope, expr: Expr) -> np.ndarray:
     if not isinstance(expr, Name):
         return np.array([[scope.numeric(expr)]])
     array = _as_array(scope, expr)
-    return np.array([scope.numeric(Name(name, span=expr.span)) for name in array.elements]).reshape(
-        array.shape[0], -1
-    )
+    return np.array([scope.numeric(Name(name, span=expr.span)) for name in array.elements]).reshape(array.shape[0], -1)
 
 
 def _inverse(scope: Scope, array: Array, call: Call) -> list[Value]:
@@ -64,9 +60,7 @@ def _inverse(scope: Scope, array: Array, call: Call) -> list[Value]:
         raise InputError("call inv takes a square array", call.span)
     block, name = scope.block(call.arguments[0]), scope.writer.version("inverse")
     leading = (scope.writer.row,) if block.per_row else ()
-    statement = Assign(
-        Name(name, (*leading, *whole(array.shape))), Call("inverse", (block.expr,)), span=call.span
-    )
+    statement = Assign(Name(name, (*leading, *whole(array.shape))), Call("inverse", (block.expr,)), span=call.span)
     scope.write(statement, block.per_row)
     return [combine(Name(name, (*leading, *at)), [block]) for at in places(array.shape)]
 
@@ -85,8 +79,4 @@ def _product(scope: Scope, left: np.ndarray, right: np.ndarray, size: int, call:
     if left.shape[1] != len(right) or len(left) * right.shape[1] != size:
         return []
     scope.budget.spend(call.span, size * len(right))
-    return [
-        total([apply("*", pair) for pair in zip(row, column, strict=True)])
-        for row in left
-        for column in right.T
-    ]
+    return [total([apply("*", pair) for pair in zip(row, column, strict=True)]) for row in left for column in right.T]

@@ -12,17 +12,7 @@ from harness.readers.sas.data_step import Table
 from harness.readers.sas.distributions import ARRAY_FAMILIES
 from harness.readers.sas.lexer import Line
 from harness.readers.sas.matrices import run_routine
-from harness.readers.sas.program import (
-    Assignment,
-    Do,
-    If,
-    Node,
-    Step,
-    commands,
-    parse_array,
-    parse_block,
-    unroll,
-)
+from harness.readers.sas.program import Assignment, Do, If, Node, Step, commands, parse_array, parse_block, unroll
 from harness.readers.sas.scope import Scope, Value, combine, number, places, whole
 from harness.readers.sas.writer import Writer
 from harness.syntax.nodes import Assign, Call, Name
@@ -36,9 +26,7 @@ _SECTIONS = {"begincnst": "endcnst", "beginnodata": "endnodata", "beginprior": "
 class Translation:
     """`sampled` names the columns whose missing values are unknowns."""
 
-    def __init__(
-        self, step: Step, monitor: Option | None, table: Table | None, sampled: frozenset[str]
-    ) -> None:
+    def __init__(self, step: Step, monitor: Option | None, table: Table | None, sampled: frozenset[str]) -> None:
         words = [token for line in (step.head, *step.body) for token in line.tokens if token.kind == "name"]
         self.writer = Writer(
             table.rows if table else None, {*(w.key for w in words), *(table.columns if table else ())}
@@ -112,9 +100,7 @@ class Translation:
             for name in self._scalars(names):
                 key = name.name.lower()
                 if key in self.parameters or (scope.table and key in scope.table.columns):
-                    raise InputError(
-                        f"{name.name} is already a parameter or a variable of the data", name.span
-                    )
+                    raise InputError(f"{name.name} is already a parameter or a variable of the data", name.span)
                 scope.budget.spend(name.span)
                 self.parameters[key] = name.span
                 scope.symbols[key] = Value(Name(scope.spell(name.name)))
@@ -195,9 +181,7 @@ class Translation:
         if self._section == "begincnst" and value.known is None and scope.read & self.parameters.keys():
             raise InputError("begincnst cannot use a parameter", span)
         if key in self._set_up and (key in scope.read or self._branches):
-            raise InputError(
-                f"{name} would carry its value from one row to the next, which is not read", span
-            )
+            raise InputError(f"{name} would carry its value from one row to the next, which is not read", span)
         self._set_up.discard(key)
         scope.symbols[key] = scope.store(scope.spell(name), value, span)
 
@@ -252,9 +236,7 @@ class Translation:
         target = writer.at_row(writer.version(scope.spell(key)))
         known, defined = np.full(len(test.known), np.nan), np.zeros(len(test.known), dtype=bool)
         masks = [np.broadcast_to(True if side is None else side, defined.shape) for side in sides]
-        parts = [
-            (v, mask if v.rows is None else mask & v.rows) for v, mask in zip(values, masks, strict=True) if v
-        ]
+        parts = [(v, mask if v.rows is None else mask & v.rows) for v, mask in zip(values, masks, strict=True) if v]
         for value, rows in parts:
             defined |= rows
             known = np.where(rows, np.nan if value.known is None else value.known, known)
@@ -263,9 +245,7 @@ class Translation:
         else:
             for value, rows in parts:
                 writer.for_rows(rows, Assign(target, value.expr, span=span))
-        scope.symbols[key] = replace(
-            combine(target, [test, *given], known if is_data else None), rows=defined
-        )
+        scope.symbols[key] = replace(combine(target, [test, *given], known if is_data else None), rows=defined)
 
     def _command(self, line: Line) -> None:
         keyword, scope = line.keyword, self.scope

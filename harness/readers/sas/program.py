@@ -80,9 +80,7 @@ def _refuse_row_limits(line: Line) -> None:
     keys = [token.key for token in line.tokens] if line.keyword in ("option", "options") else []
     for name, _, value in zip(keys, keys[1:], keys[2:], strict=False):
         if name in ("obs", "firstobs") and (name, value) not in (("obs", "max"), ("firstobs", "1")):
-            raise InputError(
-                f"options {name}= changes which rows every step reads, and is not followed", line.span
-            )
+            raise InputError(f"options {name}= changes which rows every step reads, and is not followed", line.span)
 
 
 def _after_macro_calls(line: Line) -> Line:
@@ -228,9 +226,7 @@ class _Parser:
         stop = cursor.expression()
         stride = cursor.expression() if cursor.accept("by") else Number(1.0)
         cursor.finish()
-        return (
-            Do(Name(counter.text, span=counter.span), start, stop, stride, self.block(span, depth), span),
-        )
+        return (Do(Name(counter.text, span=counter.span), start, stop, stride, self.block(span, depth), span),)
 
 
 @dataclass(frozen=True)

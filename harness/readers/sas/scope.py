@@ -83,9 +83,7 @@ class Scope:
         values = self.table.columns[key] if self.table else None
         if values is not None and values.dtype.kind != "U":
             self.writer.constant(name, values)
-        return Value(
-            self.writer.at_row(name), True, None if key in self.sampled else values, frozenset([key])
-        )
+        return Value(self.writer.at_row(name), True, None if key in self.sampled else values, frozenset([key]))
 
     def look_up(self, name: str, span: Span | None) -> Value:
         key = name.lower()

@@ -68,11 +68,7 @@ class Writer:
         exprs = [
             expr
             for loops, statement in flatten(statements)
-            for expr in (
-                *(loop.range for loop in loops),
-                getattr(statement, "target", None),
-                *right_side(statement),
-            )
+            for expr in (*(loop.range for loop in loops), getattr(statement, "target", None), *right_side(statement))
         ]
         used = {node.name for expr in exprs for node in descend(expr) if isinstance(node, Name)}
         return statements, {name: values for name, values in self.data.items() if name in used}

@@ -159,9 +159,7 @@ def tanh(x: Vector) -> Vector:
 @primitive
 def power(base: Vector, exponent: Vector) -> Vector:
     size = exp(exponent * log(abs(base)))
-    sign = (floor(exponent * 0.5) * 2.0 == exponent).pick(
-        1.0, (floor(exponent) == exponent).pick(-1.0, math.nan)
-    )
+    sign = (floor(exponent * 0.5) * 2.0 == exponent).pick(1.0, (floor(exponent) == exponent).pick(-1.0, math.nan))
     value = (base < 0.0).pick(sign * size, size)
     # Whole powers of whole numbers serve as counts and indices, so they must come out exact.
     whole = (floor(base) == base) & (floor(exponent) == exponent) & (exponent > 0.0)

@@ -47,11 +47,7 @@ probit = _from_scipy("ndtri")
 gamma_p, gamma_q = _from_scipy("gammainc", 2), _from_scipy("gammaincc", 2)
 gamma_p_inverse = _from_scipy("gammaincinv", 2)
 beta_inc, beta_inc_inverse = _from_scipy("betainc", 3), _from_scipy("betaincinv", 3)
-_scaled_bessel_i, _any_lgamma, _any_digamma = (
-    _from_scipy("ive", 2),
-    _from_scipy("gammaln"),
-    _from_scipy("psi"),
-)
+_scaled_bessel_i, _any_lgamma, _any_digamma = (_from_scipy("ive", 2), _from_scipy("gammaln"), _from_scipy("psi"))
 
 
 @primitive
@@ -122,6 +118,4 @@ def digamma(x: Vector) -> Vector:
     square = inverse * inverse
     series = square * polynomial(square, [b / (2 * n) for n, b in enumerate(_BERNOULLI, 1)])
     product, slope = _rising(x)
-    return _unless_negative(
-        x, log(z) - 0.5 * inverse - series - small.pick(slope / product, 0.0), _any_digamma
-    )
+    return _unless_negative(x, log(z) - 0.5 * inverse - series - small.pick(slope / product, 0.0), _any_digamma)

@@ -21,9 +21,7 @@ WORDS = ir.VectorType(ir.IntType(64), WIDTH)
 LANE_NUMBERS = [ir.IntType(32)(lane) for lane in range(WIDTH)]
 
 # Kernels allocate nothing, so they do without reference counts. Division by zero gives inf, as in NumPy.
-kernel = njit(
-    cache=True, nogil=True, error_model="numpy", _nrt=False, no_rewrites=True, no_cfunc_wrapper=True
-)
+kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_rewrites=True, no_cfunc_wrapper=True)
 
 
 class LanesType(types.Type):
@@ -100,9 +98,7 @@ class Vector:
         return Vector(self.builder, value)
 
     def like(self, other: Vector | float) -> Vector:
-        return (
-            other if isinstance(other, Vector) else self.wrap(ir.Constant(self.value.type, [other] * WIDTH))
-        )
+        return other if isinstance(other, Vector) else self.wrap(ir.Constant(self.value.type, [other] * WIDTH))
 
     def apply(self, intrinsic: str) -> Vector:
         function = declare(self.builder.module, f"llvm.{intrinsic}.v{WIDTH}f64", REALS, [REALS])
@@ -166,6 +162,4 @@ _define_operator("neg", operator.neg, arity=1)
 @intrinsic
 def anywhere(_: Any, test: Any) -> Any:
     """Whether any lane is other than zero."""
-    return types.boolean(LANES), lambda _, builder, __, arguments: (
-        Vector(builder, arguments[0]) != 0.0
-    ).any()
+    return types.boolean(LANES), lambda _, builder, __, arguments: (Vector(builder, arguments[0]) != 0.0).any()

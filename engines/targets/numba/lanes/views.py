@@ -81,19 +81,13 @@ def _index_types(index: Any) -> tuple[Any, ...]:
 class _Element:
     """Where an index points: at one element, or with lanes among the indices at one for each lane."""
 
-    def __init__(
-        self, context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], values: Sequence[Any]
-    ) -> None:
+    def __init__(self, context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], values: Sequence[Any]) -> None:
         self.builder, self.view = builder, kinds[0]
         self.base, *shape = (builder.extract_value(values[0], k) for k in range(self.view.ndim + 1))
-        parts = (
-            cgutils.unpack_tuple(builder, values[1]) if isinstance(kinds[1], types.BaseTuple) else [values[1]]
-        )
+        parts = cgutils.unpack_tuple(builder, values[1]) if isinstance(kinds[1], types.BaseTuple) else [values[1]]
         self.scattered = LANES in _index_types(kinds[1])
         common = LANES if self.scattered else types.int64
-        indices = [
-            context.cast(builder, *pair, common) for pair in zip(parts, _index_types(kinds[1]), strict=True)
-        ]
+        indices = [context.cast(builder, *pair, common) for pair in zip(parts, _index_types(kinds[1]), strict=True)]
         if self.scattered:
             self._spread([Vector(builder, index) for index in indices], shape)
             return
