@@ -73,7 +73,14 @@ class Densities:
         if is_censored(draw) or draw.distribution not in self.language.distributions:
             return False
         partly_observed = draw.observed and isinstance(draw.target, Array) and len(self._missing(draw)) > 0
-        return not partly_observed and self.language.accepts(draw, self.nodes.symbols)
+        return not (partly_observed or self._is_fractional(draw)) and self.language.accepts(draw, self.nodes.symbols)
+
+    def _is_fractional(self, draw: Draw) -> bool:
+        """WinBUGS gives a count such as 2.5 a density, where JAGS and NIMBLE give it none."""
+        if not (draw.observed and DISTRIBUTIONS[draw.distribution].discrete):
+            return False
+        symbols = self.nodes.symbols
+        return bool((symbols.folder.value(draw.target, instances(draw.loops, symbols.constants)) % 1 > 0).any())
 
     def _missing(self, draw: Draw) -> np.ndarray:
         symbols = self.nodes.symbols
