@@ -18,7 +18,7 @@ QUICK = {("r-mcmc", "common"), ("r-mcmc", "counts"), ("jags", "common"), ("jags"
 # The titles of the items that each engine cannot express. It must take all the others.
 REFUSED = {
     "stan": r"q(gamma|chisqr)\(",
-    **dict.fromkeys(("pymc", "nutpie"), r"dnchisqr\(a"),
+    **dict.fromkeys(("pymc", "nutpie"), r"dnchisqr\(a|q(gamma|beta|t|chisqr|f)\("),
     "numpyro": r"dnchisqr|(dt|dbeta|dnegbin|df)\(.*\) [TC]\(|p(beta|t)\(|q(gamma|beta|t|chisqr|f)\(",
     "jags": r"free dinvwish|chol\(|eigen",
     "nimble": r"dnchisqr|eigen",
