@@ -9,6 +9,7 @@ calls. The harness's share is whatever time the engines did not book as compilin
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -66,9 +67,9 @@ def cases() -> Iterator[Case]:
         yield (compare := on(size, "compare", engines="metropolis"))
         if size in ("small", "10k"):
             stored = folder_of(compare)
-            yield Case("`report` of that run", "report", (stored,), {})
-            files = (f"{stored}/metropolis/draws.nc", f"{stored}-call/metropolis/draws.nc")
-            yield Case("`compare-draws` of two such runs", "compare-draws", files, {})
+            yield Case(f"`report`, {SIZES[size][1]:,} groups", "report", (stored,), {})
+            files = (f"{stored}/metropolis/draws.nc", f"{size}.nc")
+            yield Case(f"`compare-draws`, {SIZES[size][1]:,} groups", "compare-draws", files, {})
     for size in ("small", "1k"):
         yield on(size, "compare", detail=" on four engines", engines=FOUR)
         yield on(size, "select", ["trend.bug", "curve.bug"], engines="metropolis")
@@ -87,6 +88,9 @@ def writes(case: Case, folder: str) -> dict[str, str]:
 
 def run_command(case: Case) -> tuple[float, float]:
     """Seconds, and the megabytes of the largest process."""
+    use_cache(case)
+    if case.command == "compare-draws":
+        shutil.copy(*case.arguments)
     words = [word for argument in case.arguments for word in np.atleast_1d(argument)]
     options = case.options | writes(case, folder_of(case))
     words += [f"--{name}={value}" for name, value in options.items()]
@@ -95,34 +99,40 @@ def run_command(case: Case) -> tuple[float, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):  # an audit of two models finds that they differ
         sys.exit(f"{case.title} failed")
+    print(f"{case.title}: {time.perf_counter() - began:.1f} s", file=sys.stderr)
     return time.perf_counter() - began, usage.ru_maxrss / 1000
 
 
 def run_call(case: Case) -> float:
+    use_cache(case)
     options = case.options | writes(case, f"{folder_of(case)}-call")
     began = time.perf_counter()
     getattr(harness, case.command.replace("-", "_"))(*case.arguments, **options)
     return time.perf_counter() - began
 
 
-def own_share(folder: str, seconds: float) -> float:
-    entries = json.loads(Path(folder, "result.json").read_text())["engines"].values()
+def own_share(case: Case, seconds: float) -> float | None:
+    if case.options.get("engines") != FOUR:
+        return None
+    entries = json.loads(Path(folder_of(case), "result.json").read_text())["engines"].values()
     booked = (run["seconds"].values() for entry in entries for run in (entry, *entry["tries"]))
     return 1 - sum(map(sum, booked)) / seconds
 
 
-def measure(case: Case) -> tuple[Any, ...]:
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["MCMC_HARNESS_CACHE"] = cache
-        seconds, megabytes = run_command(case)
-        share = own_share(folder_of(case), seconds) if case.options.get("engines") == FOUR else None
-        return case.title, seconds, megabytes, run_call(case), share
+def use_cache(case: Case) -> None:
+    os.environ["MCMC_HARNESS_CACHE"] = str(Path("caches", folder_of(case)).absolute())
 
 
 def main(words: list[str]) -> None:
+    """The calls come last, since a process's peak memory counts that of the one that started it."""
+    chosen = [case for case in cases() if not words or any(word in case.title for word in words)]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_inputs()
-        rows = [measure(case) for case in cases() if not words or any(word in case.title for word in words)]
+        commands = [run_command(case) for case in chosen]
+        rows = [
+            (case.title, seconds, megabytes, run_call(case), own_share(case, seconds))
+            for case, (seconds, megabytes) in zip(chosen, commands, strict=True)
+        ]
     headers = ("Command", "Seconds", "MB", "Python call, seconds", "Harness's share")
     print(tabulate(rows, headers, "pipe", floatfmt=("", ".1f", ",.0f", ".1f", ".0%")))
 

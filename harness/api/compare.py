@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.api.models import as_list, as_names, as_spec
+from harness.compare.records import Result
 from harness.criteria.assess import check_integrate_out
 from harness.errors import InputError
 from harness.evaluate.derive import Monitor
@@ -57,16 +58,16 @@ def compare(
     for name, (record, diagnostics) in foreign.items():
         comparer.add(name, record, diagnostics)
     try:
-        comparer.run(entries)
+        result = comparer.run(entries)
     except (InputError, KeyboardInterrupt) as stop:
         if not comparer.entries:  # so that the same command can be run again
             shutil.rmtree(folder if out is None else folder / entry_folder(names[0]), ignore_errors=True)
         elif isinstance(stop, KeyboardInterrupt):
             comparer.notes = [*notes, "The run was interrupted. These are the entries that had finished."]
-            _write(comparer)
+            _write(comparer, comparer.result())
             stop.add_note(f"The finished entries are in {folder}.")
         raise
-    return _write(comparer)
+    return _write(comparer, result)
 
 
 def _read_foreign(files: Sequence[str | os.PathLike[str]], monitor: Monitor) -> dict[str, Any]:
@@ -77,7 +78,7 @@ def _read_foreign(files: Sequence[str | os.PathLike[str]], monitor: Monitor) -> 
     return read_entries([Path(file) for file in files], labels=monitor.labels)
 
 
-def _write(comparer: Comparer) -> Comparison:
-    comparison = Comparison(comparer.result(), draws=comparer.draws(), folder=comparer.folder)
+def _write(comparer: Comparer, result: Result) -> Comparison:
+    comparison = Comparison(result, draws=comparer.draws(), folder=comparer.folder)
     comparison.write()
     return comparison

@@ -5,8 +5,6 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from harness.bench.portable import Portable
 from harness.bench.records import Cell
 from harness.bench.truth import error_curve, misses, true_tables
@@ -71,7 +69,6 @@ def _run(job: CellJob, cell: Cell, folder: Path, variables: dict[str, str]) -> C
     with (
         job.portable.unpacked() as entry,
         claim_cores(job.options.core_count, wait=True) as cores,
-        threadpool_limits(1),
     ):
         task = Task(model, comparer.monitor, job.options, folder, cores, variables=variables)
         finished = fit(task, entry, job.repeat)

@@ -5,14 +5,14 @@ a function with light tails, so it has a Monte Carlo error even where the quanti
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from statistics import NormalDist
 
 import numpy as np
 
-from harness.compare.diagnostics import TAIL, Diagnostics, normal_scores, varies
-from harness.compare.draws import blocks
+from harness.compare.blocks import each_block
+from harness.compare.diagnostics import TAIL, Diagnostics, normal_scores, quantiles, varies
 
 ASPECTS = ("location", "spread", "lower tail", "upper tail")
 LOCATION_MARGIN = 0.2  # posterior sds
@@ -49,14 +49,22 @@ def measure_aspects(entries: Sequence[Diagnostics], labels: Sequence[str]) -> As
         by_holders.setdefault(tuple(k for k, own in enumerate(held) if label in own), []).append(column)
 
     for holders, columns in by_holders.items():
-        present = [entries[k] for k in holders]
-        positions = [entry.draws.positions([labels[column] for column in columns]) for entry in present]
-        for block in blocks(len(columns), sum(entry.draws.size for entry in present)):
-            part, chosen = _measure(present, [own[block] for own in positions]), np.take(columns, block)
+        for chosen, part in _in_blocks([entries[k] for k in holders], labels, columns):
             for name in (field.name for field in fields(Aspects)):
                 place = chosen if name == "margin" else np.ix_(holders, chosen)
                 getattr(aspects, name)[place] = getattr(part, name)
     return aspects
+
+
+def _in_blocks(
+    entries: Sequence[Diagnostics], labels: Sequence[str], columns: list[int]
+) -> Iterator[tuple[list[int], Aspects]]:
+    positions = [entry.draws.positions([labels[column] for column in columns]) for entry in entries]
+
+    def work(block: slice) -> tuple[list[int], Aspects]:
+        return columns[block], _measure(entries, [own[block] for own in positions])
+
+    return each_block(work, len(columns), sum(entry.draws.size for entry in entries))
 
 
 def _measure(entries: Sequence[Diagnostics], positions: Sequence[np.ndarray]) -> Aspects:
@@ -65,16 +73,19 @@ def _measure(entries: Sequence[Diagnostics], positions: Sequence[np.ndarray]) ->
     pooled = np.concatenate(draws, axis=1)
     pooled[~varies(pooled)] = 0.0
     scores = normal_scores(pooled)
-    features = np.stack([scores, scores**2, scores < -_CUT, scores > _CUT], axis=1)
+    features = (scores, scores**2, scores < -_CUT, scores > _CUT)
     ends = np.cumsum([own.shape[1] for own in draws])[:-1]
-    value = np.stack([own.mean(axis=2) for own in np.split(features, ends, axis=2)])
+    value = np.dstack([[own.mean(axis=1) for own in np.split(feature, ends, axis=1)] for feature in features])
+    mean = np.column_stack([feature.mean(axis=1) for feature in features])
+    mean_square = np.column_stack([mean[:, 1], np.vecdot(features[1], features[1]) / scores.shape[1], mean[:, 2:]])
+    spread = np.maximum(mean_square - mean**2, 0)
 
     # Variances are pooled, as in a score test: an entry that never saw a rare value still has an error.
-    variance = features.var(axis=2) / np.stack([_effective_sizes(entry, own) for entry, own in pairs])
-    unit = np.maximum(scores.std(axis=1), _LEAST_UNIT)
+    variance = spread / np.stack([_effective_sizes(entry, own) for entry, own in pairs])
+    unit = np.maximum(np.sqrt(spread[:, 0]), _LEAST_UNIT)
     value[..., 0] /= unit
     variance[..., 0] /= unit**2
-    value[..., 1] = np.log1p(value[..., 1] - features[:, 1].mean(axis=1)) / 2
+    value[..., 1] = np.log1p(value[..., 1] - mean[:, 1]) / 2
     variance[..., 1] /= 4
 
     margin = np.tile([LOCATION_MARGIN, math.log(SPREAD_MARGIN), TAIL_MARGIN, TAIL_MARGIN], (len(pooled), 1))
@@ -96,11 +107,11 @@ def _response_to_scale(pooled: np.ndarray) -> np.ndarray:
     It is 1 for a normal posterior and less for heavy tails, where the margin must be narrower to match.
     """
     thinned = np.clip(pooled[:, :: max(1, pooled.shape[1] // 4000)], -1e300, 1e300)
-    quantiles = np.quantile(thinned, _GRID_PROBABILITIES, axis=1).T
-    scores, middles = (_GRID[1:] + _GRID[:-1]) / 2, (quantiles[:, 1:] + quantiles[:, :-1]) / 2
+    cuts = quantiles(np.sort(thinned), _GRID_PROBABILITIES).T
+    scores, middles = (_GRID[1:] + _GRID[:-1]) / 2, (cuts[:, 1:] + cuts[:, :-1]) / 2
     weights = scores * np.exp(-(scores**2) / 2)
     with np.errstate(divide="ignore", invalid="ignore"):
-        slopes = np.diff(_GRID) / np.diff(quantiles, axis=1)
+        slopes = np.diff(_GRID) / np.diff(cuts, axis=1)
         response = ((middles - middles[:, [len(scores) // 2]]) * slopes) @ weights / (scores @ weights)
     return np.clip(np.nan_to_num(response, nan=1.0), _LEAST_RESPONSE, 1.0)
 

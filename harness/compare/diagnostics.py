@@ -4,12 +4,14 @@ ArviZ supplies the estimators. Its ranking is done here instead, once for all th
 quantities at a time, and so that it also serves ensembles.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from harness.compare.draws import Draws, blocks
+from harness.compare.blocks import each_block
+from harness.compare.draws import Draws
 
 TAIL = 0.05
 SHORTEST_CHAIN = 8
@@ -37,30 +39,44 @@ class Diagnostics:
 
 
 def diagnose(draws: Draws) -> Diagnostics:
-    columns = np.full((4, len(draws.labels)), np.nan)
-    if draws.length >= SHORTEST_CHAIN:
-        for block in blocks(len(draws.labels), draws.size):
-            series = draws.series(block)
-            measurable = varies(series)
-            if measurable.any():
-                columns[:, block[measurable]] = _diagnose(series[measurable])
-    return Diagnostics(draws, *columns)
+    def measure(block: slice) -> np.ndarray:
+        series = draws.series(block)
+        columns = np.full((4, len(series)), np.nan)
+        if draws.length >= SHORTEST_CHAIN and (measurable := varies(series)).any():
+            columns[:, measurable] = _diagnose(series[measurable])
+        return columns
+
+    return Diagnostics(draws, *by_quantity(measure, draws, 4))
 
 
 def suspects(draws: Draws, count: int) -> tuple[str, ...]:
     """The quantities that look slowest at a glance: by their steps, or by how far their half-chains are apart."""
-    signs = np.zeros((4, len(draws.labels)))
-    half = draws.length // 2
-    for block in blocks(len(draws.labels), draws.size):
-        with np.errstate(all="ignore"):
-            series = draws.series(block)[:, :, : 2 * half]
-            centred = (series - series.mean(axis=(1, 2, 3), keepdims=True)).astype(np.float32)
-            for row, own in ((0, centred), (2, np.abs(centred))):
-                halves = own.reshape(len(block), 2 * draws.chains, -1)
-                steps = np.square(np.diff(own, axis=2)).mean(axis=(1, 2, 3))
-                signs[row : row + 2, block] = [halves.mean(axis=2).var(axis=1), -steps] / own.var(axis=(1, 2, 3))
-    worst = np.argsort(-signs, axis=1)[:, :count]
+
+    def signs(own: np.ndarray) -> np.ndarray:
+        halves = own.reshape(len(own), 2 * draws.chains, -1)
+        steps = np.square(np.diff(own, axis=2)).mean(axis=(1, 2, 3))
+        return [halves.mean(axis=2).var(axis=1), -steps] / own.var(axis=(1, 2, 3))
+
+    @np.errstate(all="ignore")
+    def glance(block: slice) -> np.ndarray:
+        series = draws.series(block)[:, :, : draws.length // 2 * 2]
+        centred = (series - series.mean(axis=(1, 2, 3), keepdims=True)).astype(np.float32)
+        return np.vstack([signs(centred), signs(np.abs(centred))])
+
+    worst = np.argsort(-by_quantity(glance, draws, 4), axis=1)[:, :count]
     return tuple(draws.labels[index] for index in np.unique(worst))
+
+
+def by_quantity(work: Callable[[slice], np.ndarray], draws: Draws, rows: int) -> np.ndarray:
+    """`(rows, quantity)`, from `work` on each block of the quantities."""
+    return np.hstack([np.empty((rows, 0)), *each_block(work, len(draws.labels), draws.size)])
+
+
+def quantiles(ordered: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
+    """`np.quantile` along rows that are sorted, which with the sort takes a fifth of its time."""
+    places = np.multiply(probabilities, ordered.shape[1] - 1)
+    low, high = ordered[:, np.floor(places).astype(int)], ordered[:, np.ceil(places).astype(int)]
+    return (low + (high - low) * (places % 1)).T
 
 
 def varies(series: np.ndarray) -> np.ndarray:
@@ -76,11 +92,15 @@ def normal_scores(series: np.ndarray) -> np.ndarray:
     rows = series.reshape(len(series), -1)
     size = rows.shape[1]
     scores = np.empty(rows.shape)
+    table = _score_table(size)
     for row, scored in zip(rows, scores, strict=True):
         order = np.argsort(row)
         ordered = row[order]
-        edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [size]))
-        scored[order] = np.repeat(_score_table(size)[edges[:-1] + edges[1:] - 1], np.diff(edges))
+        if (rises := ordered[1:] != ordered[:-1]).all():
+            scored[order] = table[::2]
+        else:
+            edges = np.concatenate(([0], np.flatnonzero(rises) + 1, [size]))
+            scored[order] = np.repeat(table[edges[:-1] + edges[1:] - 1], np.diff(edges))
     return scores.reshape(series.shape)
 
 
@@ -110,7 +130,7 @@ def _score_table(size: int) -> np.ndarray:
 
 def _diagnose(series: np.ndarray) -> np.ndarray:
     series = np.clip(series, -1e300, 1e300)  # infinite draws keep their ranks
-    cuts = np.quantile(series.reshape(len(series), -1), [TAIL, 0.5, 1 - TAIL], axis=1)
+    cuts = quantiles(np.sort(series.reshape(len(series), -1)), [TAIL, 0.5, 1 - TAIL])
     low, median, high = cuts[..., None, None, None]
     scores = normal_scores(series)
     r_hat = np.fmax(_r_hat(scores), _r_hat(normal_scores(np.abs(series - median))))

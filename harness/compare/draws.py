@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-
-_BLOCK = 1_000_000  # numbers worked on at once, which bounds the memory of every statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +47,7 @@ class Draws:
     def select(self, labels: Sequence[str]) -> Draws:
         return replace(self, labels=tuple(labels), values=self.values[..., self.positions(labels)])
 
-    def series(self, positions: np.ndarray) -> np.ndarray:
+    def series(self, positions: np.ndarray | slice) -> np.ndarray:
         """A `(quantity, chain, draw, walker)` copy of some quantities. A chain is an ensemble of one."""
         chosen = np.moveaxis(self.values[..., positions], -1, 0)
         return np.array(chosen, dtype=float, order="C").reshape(-1, self.chains, self.length, self.walkers)
-
-
-def blocks(count: int, size: int) -> Iterator[np.ndarray]:
-    """Runs of positions, among `count` items of `size` numbers each, that are few enough to work on at once."""
-    step = max(1, _BLOCK // max(1, size))
-    for first in range(0, count, step):
-        yield np.arange(first, min(first + step, count))

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from harness.compare.diagnostics import Diagnostics, effective_size
-from harness.compare.draws import blocks
+from harness.compare.diagnostics import Diagnostics, by_quantity, effective_size, quantiles
 from harness.compare.records import Posterior
 
 QUANTILES = {"q2.5": 0.025, "q25": 0.25, "median": 0.5, "q75": 0.75, "q97.5": 0.975}
@@ -18,27 +17,21 @@ def summarize(diagnostics: Diagnostics) -> Posterior:
     from arviz_stats.base import array_stats
 
     draws = diagnostics.draws
-    table = np.empty((len(STATISTICS), len(draws.labels)))
-    for block in blocks(len(draws.labels), draws.size):
+
+    @np.errstate(all="ignore")
+    def columns(block: slice) -> np.ndarray:
         series = draws.series(block)
-        ordered = np.sort(series.reshape(len(block), -1), axis=1)
-        measured = np.isfinite(diagnostics.ess_bulk[block])
-        with np.errstate(all="ignore"):
-            mean, sd = ordered.mean(axis=1), ordered.std(axis=1, ddof=min(1, draws.size - 1))
-            mcse = np.where(ordered[:, 0] == ordered[:, -1], 0.0, np.nan)
-            if (measured := measured & np.isfinite(sd) & (sd > 0)).any():
-                centre, scale = (column[measured, None, None, None] for column in (mean, sd))
-                mcse[measured] = sd[measured] / np.sqrt(effective_size((series[measured] - centre) / scale))
-            table[:, block] = [
-                mean,
-                sd,
-                mcse,
-                diagnostics.ess_bulk[block],
-                diagnostics.ess_tail[block],
-                diagnostics.r_hat[block],
-                *np.quantile(ordered, list(QUANTILES.values()), axis=1),
-                *array_stats.hdi(ordered, HPD).T,
-            ]
+        ordered = np.sort(series.reshape(len(series), -1))
+        mean, sd = ordered.mean(axis=1), ordered.std(axis=1, ddof=min(1, draws.size - 1))
+        mcse = np.where(ordered[:, 0] == ordered[:, -1], 0.0, np.nan)
+        if (measured := np.isfinite(diagnostics.ess_bulk[block]) & np.isfinite(sd) & (sd > 0)).any():
+            centre, scale = (column[measured, None, None, None] for column in (mean, sd))
+            mcse[measured] = sd[measured] / np.sqrt(effective_size((series[measured] - centre) / scale))
+        diagnosed = (column[block] for column in (diagnostics.ess_bulk, diagnostics.ess_tail, diagnostics.r_hat))
+        cuts = quantiles(ordered, list(QUANTILES.values()))
+        return np.vstack([mean, sd, mcse, *diagnosed, cuts, array_stats.hdi(ordered, HPD).T])
+
+    table = by_quantity(columns, draws, len(STATISTICS))
     return {
         label: {name: x if math.isfinite(x) else None for name, x in zip(STATISTICS, row, strict=True)}
         for label, row in zip(draws.labels, table.T.tolist(), strict=True)

@@ -36,14 +36,12 @@ class Levels:
     notes: tuple[str, ...] = ()
 
 
-def assess(
-    model: Model, points: np.ndarray, *, integrate_out: Sequence[str] = (), seed: int = 0, threads: int = 1
-) -> Criteria:
+def assess(model: Model, points: np.ndarray, *, integrate_out: Sequence[str] = (), seed: int = 0) -> Criteria:
     """`points` are `(chain, draw, model.size)`, or `(ensemble, draw, walker, model.size)`.
 
     With no `integrate_out`, here or in the spec, the model's structure says what the marginal focus removes.
     """
-    return measure_levels(find_levels(model, points, integrate_out, seed), points, threads)
+    return measure_levels(find_levels(model, points, integrate_out, seed), points)
 
 
 def check_integrate_out(model: Model, names: Sequence[str]) -> None:
@@ -100,16 +98,16 @@ def _with_marginal(levels: Levels, hierarchy: Hierarchy, points: np.ndarray, ask
     return replace(levels, conditional=replace(conditional, question=narrow), marginal=replace(marginal, question=wide))
 
 
-def measure_levels(levels: Levels, points: np.ndarray, threads: int = 1) -> Criteria:
+def measure_levels(levels: Levels, points: np.ndarray) -> Criteria:
     foci: dict[str, Focus] = {}
     notes = list(levels.notes)
     for name, level in (("conditional", levels.conditional), ("marginal", levels.marginal)):
         try:
-            foci |= {name: measure(level, points, threads)} if level else {}
+            foci |= {name: measure(level, points)} if level else {}
         except NoCriteria as reason:
             notes.append(f"There are no {name} criteria: {reason}.")
     if conditional := foci.get("conditional"):
-        conditional = with_plummer(conditional, levels.likelihood, points, levels.rng, threads)
+        conditional = with_plummer(conditional, levels.likelihood, points, levels.rng)
         if levels.conditional and np.array_equal(levels.conditional.unit_of, np.arange(levels.likelihood.size)):
             conditional = with_nodes(conditional, levels.likelihood)
     return Criteria(conditional, foci.get("marginal"), tuple(notes))

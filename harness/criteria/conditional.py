@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.compare.blocks import each_block
 from harness.criteria import plummer
 from harness.criteria.groups import Hierarchy
 from harness.criteria.level import Level, affordable_draws
 from harness.criteria.records import Focus, NodeShare
 from harness.criteria.sample import take_sample
-from harness.criteria.score import each_block
 from harness.evaluate.likelihood import Likelihood
 from harness.ir.statements import Draw
 
@@ -50,9 +50,7 @@ def with_nodes(focus: Focus, likelihood: Likelihood) -> Focus:
     return replace(focus, nodes=tuple(shares))
 
 
-def with_plummer(
-    focus: Focus, likelihood: Likelihood, points: np.ndarray, rng: np.random.Generator, threads: int
-) -> Focus:
+def with_plummer(focus: Focus, likelihood: Likelihood, points: np.ndarray, rng: np.random.Generator) -> Focus:
     """Each draw is paired with the one half the sample away, which is in another chain if there are several."""
     draws = [node.statement for node in likelihood.nodes if isinstance(node.statement, Draw)]
     if likelihood.model.offsets or not all(plummer.has_divergence(node.statement) for node in likelihood.nodes):
@@ -71,7 +69,7 @@ def with_plummer(
                 total += plummer.divergence(draw.distribution, a, b, scope.rows, own)
         return total
 
-    divergences = np.concatenate(list(each_block(of_pairs, half, likelihood.cells // 4, threads)))
+    divergences = np.concatenate(list(each_block(of_pairs, half, likelihood.cells // 4)))
     if not np.all(np.abs(divergences) < 1e20):
         return focus
     pairs = replace(sample, points=sample.points[:half], starts=sample.starts[sample.starts < half])

@@ -83,9 +83,9 @@ def affordable_draws(cost: float, units: int) -> int:
     return int(max(_FEWEST_DRAWS, min(most, _MOST_CELLS / max(units, 1))))
 
 
-def measure(level: Level, points: np.ndarray, threads: int = 1) -> Focus:
+def measure(level: Level, points: np.ndarray) -> Focus:
     sample = take_sample(points, affordable_draws(level.cost, len(level.labels)))
-    focus = score(sample, level.log_likelihood, level.labels, level.plug_in, threads)
+    focus = score(sample, level.log_likelihood, level.labels, level.plug_in)
     focus = replace(
         focus,
         question=level.question,

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from harness.compare.blocks import blocks
 from harness.criteria.conditional import discrete_note
 from harness.criteria.effects import Effects
 from harness.criteria.groups import Hierarchy
@@ -15,11 +16,12 @@ from harness.criteria.integrate import Integrator
 from harness.criteria.level import Level
 from harness.criteria.rules import Random, Rule, quadrature_rules, sampling_rules
 from harness.criteria.sample import take_sample
-from harness.criteria.score import NoCriteria, blocks
+from harness.criteria.score import NoCriteria
 
 _GROUP_TOLERANCE = 2e-5  # in one group's log likelihood, which quadrature aims for
 _QUADRATURE_TOLERANCE, _SAMPLING_TOLERANCE = (0.05, 0.3)  # in one draw's deviance, past which there is no number
 _TRIAL_DRAWS = 12  # evenly spread, and up to as many again at which some parameter is extreme
+_RETRIALS = 4  # of a random rule at each of those, or a lucky few would understate its error
 _HOPELESS = 20.0  # an error in the deviance that no affordable product rule will mend
 _NEWTON_EXPANSIONS = 3
 _CHEAP = 200_000  # rows evaluated for one draw, up to which crossed effects are all integrated out unasked
@@ -154,7 +156,7 @@ def _choose_rule(integral: _Integral, trial: np.ndarray, starts: np.ndarray) -> 
     if errors and errors[best := min(errors, key=errors.__getitem__)] < _QUADRATURE_TOLERANCE:
         return best, errors[best]
     rules = sampling_rules()
-    for rule, gap in _gaps(integral, rules, trial, starts):
+    for rule, gap in _gaps(integral, rules, np.tile(trial, (_RETRIALS, 1)), np.tile(starts, _RETRIALS)):
         errors[rule] = error = float(2 * np.sqrt(np.mean(gap.sum(axis=1) ** 2)))
         if error < _SAMPLING_TOLERANCE:
             return rule, error

@@ -4,21 +4,16 @@ Each Monte Carlo error is the batch-means error of the figure's first-order expa
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
+from harness.compare.blocks import blocks, each_block
 from harness.criteria.psis import reliable_below, smooth
 from harness.criteria.records import Focus, Pointwise
 from harness.criteria.sample import Sample
 
 LogLikelihood = Callable[[np.ndarray], np.ndarray]  # (count, model.size) -> (count, units)
-
-BLOCK_CELLS = 400_000  # of the arrays that are worked on at once, so that they stay in cache
-
-T = TypeVar("T")
 
 
 class NoCriteria(Exception):
@@ -34,22 +29,9 @@ class _Matrix:
     deviance: np.ndarray
 
 
-def blocks(count: int, width: int) -> Iterator[slice]:
-    size = max(1, BLOCK_CELLS // max(1, width))
-    return (slice(start, start + size) for start in range(0, count, size))
-
-
-def each_block(work: Callable[[slice], T], count: int, width: int, threads: int) -> Iterator[T]:
-    """The results in order. NumPy lets go of the interpreter for blocks this large, so threads pay."""
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, blocks(count, width))
-
-
-def score(
-    sample: Sample, log_likelihood: LogLikelihood, labels: Sequence[str], plug_in: LogLikelihood | None, threads: int
-) -> Focus:
+def score(sample: Sample, log_likelihood: LogLikelihood, labels: Sequence[str], plug_in: LogLikelihood | None) -> Focus:
     """`plug_in` evaluates the likelihood at posterior means, and is None where they have no meaning."""
-    matrix = _evaluate(sample, log_likelihood, threads)
+    matrix = _evaluate(sample, log_likelihood)
     deviance = matrix.deviance
     squares = (deviance - deviance.mean()) ** 2
     d_bar = -2 * (matrix.centre + matrix.centred.mean(axis=0, dtype=float))
@@ -64,7 +46,7 @@ def score(
         mcse["p_d"] = sample.error(batch_means - batch_errors)
         mcse["dic"] = sample.error(2 * batch_means - batch_errors)
 
-    each, series = _predictive(matrix, threads)
+    each, series = _predictive(matrix)
     totals = {name: float(each[name].sum()) for name in series}
     mcse |= {name: sample.error_of_mean(values) for name, values in series.items()}
     p_v = float(deviance.var(ddof=1) / 2)
@@ -90,7 +72,7 @@ def score(
     )
 
 
-def _evaluate(sample: Sample, log_likelihood: LogLikelihood, threads: int) -> _Matrix:
+def _evaluate(sample: Sample, log_likelihood: LogLikelihood) -> _Matrix:
     centre = log_likelihood(sample.points[-1:])[0]
     centred = np.empty((len(sample), len(centre)), dtype=np.float32)
 
@@ -102,7 +84,7 @@ def _evaluate(sample: Sample, log_likelihood: LogLikelihood, threads: int) -> _M
         centred[block] = values - centre
         return deviance
 
-    parts = each_block(deviances, len(sample), len(centre) // 4, threads)
+    parts = each_block(deviances, len(sample), len(centre) // 4)
     return _Matrix(centred, centre, np.concatenate(list(parts)))
 
 
@@ -118,7 +100,7 @@ def _at_mean(sample: Sample, log_likelihood: LogLikelihood) -> tuple[np.ndarray,
     return deviances, np.where(np.abs(totals) < 1e29, totals - deviances.sum(), 0) / step
 
 
-def _predictive(matrix: _Matrix, threads: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _predictive(matrix: _Matrix) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """WAIC, LOO and their penalties for each unit, and each draw's first-order share in their totals."""
     draws, units = matrix.centred.shape
     lppd, p_waic, elpd, pareto_k = np.empty((4, units))
@@ -134,7 +116,7 @@ def _predictive(matrix: _Matrix, threads: int) -> tuple[dict[str, np.ndarray], d
         weights, pareto_k[block], elpd[block] = smooth(values)
         return np.stack([(1 / mean) @ likelihood, squares.sum(axis=0), -draws * weights.sum(axis=0)])
 
-    in_lppd, in_p_waic, in_elpd = sum(each_block(shares, units, draws, threads), np.zeros((3, draws)))
+    in_lppd, in_p_waic, in_elpd = sum(each_block(shares, units, draws), np.zeros((3, draws)))
     each = {
         "waic": -2 * (matrix.centre + lppd - p_waic),
         "p_waic": p_waic,

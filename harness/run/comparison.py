@@ -1,15 +1,13 @@
 """Run entries on one model, one after another, and conclude from their draws."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from harness.compare import records
-from harness.compare.agreement import judge
 from harness.compare.conclude import conclude
 from harness.compare.convergence import check_convergence
 from harness.compare.diagnostics import Diagnostics
@@ -44,13 +42,17 @@ class Comparer:
     entries: dict[str, records.Entry] = field(default_factory=dict)
     diagnostics: dict[str, Diagnostics] = field(default_factory=dict)
 
-    def run(self, entries: Sequence[Entry]) -> None:
-        # Idle BLAS threads spin for a while after each call, on the cores where engines are being timed.
-        with progress() as show, claim_cores(self.options.core_count) as cores, threadpool_limits(1):
+    def run(self, entries: Sequence[Entry]) -> records.Result:
+        with progress() as show, claim_cores(self.options.core_count) as cores:
             task = Task(self.model, self.monitor, self.options, self.folder, cores, show)
             for entry in entries:
                 self.finish(entry.text, self._fit(task, entry), show)
-            self._settle(task, entries)
+            show("comparing")
+            result = self.result()
+            if result.agreement and result.agreement.more_draws:
+                self._settle(task, entries, result.agreement.more_draws)
+                return self.result()
+        return result
 
     def finish(self, name: str, finished: Fit, show: Show = silent) -> None:
         """Work out a fit's criteria, and take it in."""
@@ -92,34 +94,22 @@ class Comparer:
 
     def _assess(self, points: np.ndarray) -> Criteria:
         try:
-            return assess(
-                self.model,
-                points,
-                integrate_out=self.integrate_out,
-                seed=self.options.seed,
-                threads=self.options.core_count,
-            )
+            return assess(self.model, points, integrate_out=self.integrate_out, seed=self.options.seed)
         except Exception as error:  # the draws are worth keeping without their criteria
             return Criteria(None, notes=(f"The criteria could not be worked out: {error!r}",))
 
-    def _settle(self, task: Task, entries: Sequence[Entry]) -> None:
+    def _settle(self, task: Task, entries: Sequence[Entry], more: Mapping[str, float]) -> None:
         """Run again, for longer, where only a lack of draws keeps the verdict open.
 
         With many quantities or engines the default ESS cannot show them all to be within the margin. A user
         who asks for less than the default wants a quick look, and gets one.
         """
-        trusted = {
-            name: diagnostics
-            for name, diagnostics in self.diagnostics.items()
-            if self.entries[name].parity != "fail" and check_convergence(diagnostics).converged
-        }
-        if self.options.draws or self.options.ess < Options.ess or len(trusted) < 2:
+        if self.options.draws or self.options.ess < Options.ess:
             return
-        more = judge(trusted).more_draws
         for entry in entries:
             if entry.text not in more or (earlier := self.entries[entry.text]).status != "ok":
                 continue
-            reached = check_convergence(trusted[entry.text]).min_ess or 0.0
+            reached = check_convergence(self.diagnostics[entry.text]).min_ess or 0.0
             target = min(reached * more[entry.text], _MOST_EXTRA * self.options.ess)
             used = earlier.seconds.warmup + earlier.seconds.sampling
             left = self.options.max_seconds - used

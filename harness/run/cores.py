@@ -7,7 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
 
+from harness.compare.blocks import limit_threads
 from harness.run.cache import cache_root
 from harness.run.options import usable_cores
 
@@ -20,7 +22,7 @@ class Cores:
 
 @contextmanager
 def claim_cores(count: int, *, wait: bool = False) -> Iterator[Cores]:
-    """Lock `count` cores. Unless told to `wait`, make up the number with busy ones."""
+    """Lock `count` cores, and keep to as many threads. Unless told to `wait`, make up the number with busy ones."""
     usable = usable_cores()
     folder = cache_root() / "cores"
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,6 +36,8 @@ def claim_cores(count: int, *, wait: bool = False) -> Iterator[Cores]:
                         free.append(core)
             if len(free) == count or not wait:
                 busy = [core for core in usable if core not in free]
-                yield Cores(tuple((free + busy)[:count]), len(free) < count)
+                # Idle BLAS threads spin for a while after each call, on the cores where engines are being timed.
+                with limit_threads(count), threadpool_limits(1):
+                    yield Cores(tuple((free + busy)[:count]), len(free) < count)
                 return
         time.sleep(0.1)

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.compare.draws import Draws, blocks
+from harness.compare.blocks import blocks
+from harness.compare.draws import Draws
 from harness.readers.draws_netcdf import LIBRARY
 from harness.readers.draws_table import split_label
 
@@ -75,11 +76,11 @@ def _write_variable(group: Any, label: str, draws: Draws, positions: list[int], 
     shape = [len(coordinates) for coordinates, _ in axes]
     cells = np.ravel_multi_index([places for _, places in axes], shape) if axes else [0]
     for chains in blocks(draws.chains, draws.length * draws.walkers * math.prod(shape)):
-        part = slice(chains[0], chains[-1] + 1)
-        values = draws.values[part][..., positions].reshape(len(chains), draws.length, draws.walkers, -1)
-        whole = np.full((len(chains), draws.walkers, draws.length, math.prod(shape)), np.nan)
+        count = chains.stop - chains.start
+        values = draws.values[chains][..., positions].reshape(count, draws.length, draws.walkers, -1)
+        whole = np.full((count, draws.walkers, draws.length, math.prod(shape)), np.nan)
         whole[..., cells] = values.swapaxes(1, 2)
-        variable[part] = whole.reshape(len(chains), -1, *shape)
+        variable[chains] = whole.reshape(count, -1, *shape)
 
 
 def _dimensions(name: str, count: int) -> list[str]:
