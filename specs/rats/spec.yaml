@@ -21,6 +21,9 @@ model: |
 data:
   - weights.csv
   - {N: 30, T: 5, x: [8, 15, 22, 29, 36], xbar: 22}
+inits:  # from zero, far below the weights, NUTS often needs more than its usual warm-up
+  - {alpha.c: 230, beta.c: 8, tau.c: 0.01}
+  - {alpha.c: 255, beta.c: 4, tau.c: 0.01}
 reference:
   Reference runs of metropolis and jags:
     alpha[1]: {mean: 239.8994, sd: 2.7140, mcse: 0.0096}

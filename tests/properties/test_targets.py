@@ -23,6 +23,8 @@ REFUSED = {
     "jags": r"free dinvwish|chol\(|eigen",
     "nimble": r"dnchisqr|eigen",
 }
+# NIMBLE normalises by a difference of probabilities, which is zero this far out. Parity must notice.
+FAILING = {("nimble", "observed dnorm(m, b) T(9, )")}
 
 
 def parity_of(engine, spec):
@@ -45,7 +47,10 @@ def test_group(engine, name):
     for item in refused:
         with pytest.raises(Unsupported):
             parity_of(engine, group.spec(item))
-    if taken := [item for item in group.items if item not in refused]:
+    failing = [item for item in group.items if (engine, item.title) in FAILING]
+    for item in failing:
+        assert parity_of(engine, group.spec(item)).status == "fail"
+    if taken := [item for item in group.items if item not in (*refused, *failing)]:
         parity = parity_of(engine, group.spec(*taken))
         assert parity.status == "pass", parity.explanation
 

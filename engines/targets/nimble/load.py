@@ -9,6 +9,7 @@ from harness.plugin import Program, Workspace
 
 from ..bugs import NodeMap
 from ..rscript import RSession
+from .translate import constants
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def load(program: Program, workspace: Workspace) -> LoadedNimble:
     session.call(
         "prepare",
         declared.without_summaries(str(program.files[program.main])),
-        declared.fixed_data,
+        constants(declared),
         declared.node_data,
         nodes.start(),
         [elements.name for elements in declared.free],

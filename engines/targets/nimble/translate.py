@@ -14,7 +14,7 @@ from harness.lowering.declarative.language import (
     same_spellings,
     words,
 )
-from harness.lowering.declarative.program import declare
+from harness.lowering.declarative.program import Arrays, Declared, declare
 from harness.lowering.printer import COMPARISONS
 from harness.plugin import Program, Settings
 
@@ -126,12 +126,17 @@ print(draws$summary$all.chains)
 """
 
 
+def constants(declared: Declared) -> Arrays:
+    """NIMBLE takes a vector of one element for a scalar, so such a one gets a second that nothing reads."""
+    return {name: value.repeat(2) if value.shape == (1,) else value for name, value in declared.fixed_data.items()}
+
+
 def translate(model: Model, settings: Settings) -> Program:
     declared = declare(model, NIMBLE)
     code = declared.text("code <- nimbleCode({", "})")
     files = {
         "model.R": (_CHOOSE if "choose_if(" in code else "") + code + _CONFIGURE,
-        "constants.R": r_dump(declared.fixed_data),
+        "constants.R": r_dump(constants(declared)),
         "data.R": r_dump(declared.node_data),
         "inits.R": r_dump(NodeMap(declared).start()),
         "run.R": _SCRIPT.format(reported=r_strings(declared.reported)),

@@ -6,6 +6,7 @@ from pathlib import Path
 from harness.ir.expr import ZERO
 from harness.ir.model import Model
 from harness.ir.plan import Parameter
+from harness.ir.statements import Draw, unnest
 from harness.lowering.access import Access
 from harness.lowering.arrays.forms import Form
 from harness.lowering.arrays.python import PythonPrinter, as_tuple, called, numpy_spellings
@@ -84,7 +85,11 @@ class _Printer(PythonPrinter):
 
 class _Writer(ScriptWriter):
     table = FORMS
-    opening, closing = ("with pm.Model() as pymc_model:",), ("return pymc_model",)
+    closing = ("return pymc_model",)
+
+    def opening(self) -> tuple[str, ...]:
+        checked = any(self.forms.needs_checks(s) for s in unnest(self.plan.steps) if isinstance(s, Draw))
+        return (f"with pm.Model({'' if checked else 'check_bounds=False'}) as pymc_model:",)
 
     def prior(self, site: str, name: str, arguments: Mapping[str, str], shape: list[str], rows: int) -> str:
         return called(f"pm.{name}", site, **arguments, **_shape(shape))

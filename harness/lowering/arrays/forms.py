@@ -67,6 +67,11 @@ class Forms:
         }
         return Spelled(form.name, arguments, self._fill(form.value, draw, values))
 
+    def needs_checks(self, draw: Draw) -> bool:
+        """Whether some point of the plan could give the draw invalid arguments or bounds."""
+        fixed = all(map(self.variables.is_constant, inputs(draw)[len(draw.arguments) :]))
+        return not (fixed and self._is_valid(draw, declared=True))
+
     def _form(self, draw: Draw) -> Form | None:
         if draw.bounds is None:
             return self.table.get(draw.distribution)

@@ -41,7 +41,6 @@ class ScriptWriter(ArrayWriter):
 
     gradients, indent = True, "    "
     printer: PythonPrinter
-    opening: tuple[str, ...] = ()  # the blocks inside `model` that hold its statements
     closing: tuple[str, ...] = ()
 
     def __init__(self, plan: Plan, printer: type[PythonPrinter], helpers: str) -> None:
@@ -63,15 +62,19 @@ class ScriptWriter(ArrayWriter):
                 self.line(f'{name} = data["{name}"]')
             if data:
                 self.line("")
-            for text in self.opening:
+            for text in (opening := self.opening()):
                 self.line(text)
-        depth = self.indent * (1 + len(self.opening))
+        depth = self.indent * (1 + len(opening))
         self.lines += [line and wrapped(depth + line) for line in body.split("\n")]
         self.lines += [self.indent + text for text in self.closing]
         text = "\n\n\n".join(self._helpers.before(["\n".join(self.lines), _LOAD_DATA, main.strip()]))
         rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in data.items())
         files = {"model.py": f'"""{title}"""\n\n{text}\n', "data.json": f"{{\n{rows}\n}}\n"}
         return Script(files, tuple(self._sites.values()))
+
+    def opening(self) -> tuple[str, ...]:
+        """The blocks inside `model` that hold its statements."""
+        return ()
 
     def _model(self) -> None:
         steps = flat_steps(self.plan)

@@ -145,8 +145,13 @@ class Nodes:
             case Call("gamma_p", arguments):
                 return call("gamma_p", *(self._argument("argument", argument, loops) for argument in arguments))
             case Call(function, (Array((axis,), body) as array,)) if function in _NO_ELEMENTS:
-                rows = instances(loops, self.symbols.constants)
-                if (self._values(length(axis), rows) < 1).any():
+                lengths = self._values(length(axis), instances(loops, self.symbols.constants))
+                # NIMBLE takes the slice 1:1 for a scalar, and will not reduce it.
+                if (lengths < 1).all():
+                    return Number(_NO_ELEMENTS[function])
+                if (lengths == 1).all():
+                    return self._plain(substitute(body, {axis.counter: axis.start}), loops)
+                if (lengths < 1).any():
                     return call(function, self._padded(array, loops, _NO_ELEMENTS[function]))
                 if function == "sum" and isinstance(body, Call) and body.function == "*":
                     factors = [Array((axis,), factor) for factor in body.arguments]
@@ -195,8 +200,7 @@ class Nodes:
         array = _apart(array, loops)
         (axis,), name, places = array.axes, self.variable("term", ()), tuple(map(position, loops))
         self.add(Assign(loops, Read(name, (*places, ONE)), Number(neutral)))
-        if instances((*loops, axis), self.symbols.constants).rows:
-            self.add(Assign((*loops, axis), Read(name, (*places, shift(position(axis), 1))), array.body))
+        self.add(Assign((*loops, axis), Read(name, (*places, shift(position(axis), 1))), array.body))
         stop = shift(length(axis), 1)
         if (self._values(stop, instances(loops, self.symbols.constants)) < 1).any():
             stop = call("max", stop, 1)

@@ -12,7 +12,7 @@ def model(data):
     x = data["x"]
     log_y = data["log_y"]
 
-    with pm.Model() as pymc_model:
+    with pm.Model(check_bounds=False) as pymc_model:
         beta0 = pm.Flat("beta0")
         beta1 = pm.Flat("beta1")
         s2 = pm.Gamma("s2", alpha=3, beta=0.5)

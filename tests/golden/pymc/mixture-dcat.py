@@ -24,7 +24,7 @@ def model(data):
     conc = data["conc"]
     wing = data["wing"]
 
-    with pm.Model() as pymc_model:
+    with pm.Model(check_bounds=False) as pymc_model:
         share = pm.Dirichlet("share", a=conc, shape=(2,))
         centre_free = pm.Normal("centre_free", mu=20, sigma=3.162277660168379)
         gap = pm.Gamma("gap", alpha=8, beta=2)

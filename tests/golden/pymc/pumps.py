@@ -12,7 +12,7 @@ def model(data):
     t = data["t"]
     x = data["x"]
 
-    with pm.Model() as pymc_model:
+    with pm.Model(check_bounds=False) as pymc_model:
         alpha = pm.Exponential("alpha", lam=1)
         beta = pm.Gamma("beta", alpha=0.1, beta=1)
         theta = pm.Gamma("theta", alpha=alpha, beta=beta, shape=(N,))

@@ -14,7 +14,7 @@ def model(data):
     xbar = data["xbar"]
     x_term = data["x_term"]
 
-    with pm.Model() as pymc_model:
+    with pm.Model(check_bounds=False) as pymc_model:
         alpha_c = pm.Normal("alpha.c", mu=0, sigma=1000)
         beta_c = pm.Normal("beta.c", mu=0, sigma=1000)
         alpha_tau = pm.Gamma("alpha.tau", alpha=0.001, beta=0.001)
