@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -22,9 +23,12 @@ if TYPE_CHECKING:
 _WARMUP = 1000  # Stan's own default
 _TICK = 0.001  # CmdStan's clock rounds down to this many seconds
 _ELAPSED = re.compile(rb"(\S+) seconds \(Total\)")
+# glibc would hand a large model's temporaries back to the kernel after each gradient, at a third of its time.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 def sample(stan: CompiledStan, run: Run) -> None:
+    os.environ.update({**_KEEP_MEMORY, **os.environ})
     metric = choose_metric(stan.program.plan.model, run.settings)
     warmup = _WARMUP if run.warmup is None else run.warmup
     run.note(f"NUTS with metric={metric} and {warmup} warm-up iterations.")
