@@ -17,6 +17,7 @@ from distributed import LocalCluster
 from tabulate import tabulate
 
 import harness
+from harness.readers.draws import read_draws
 
 RUNS = {"rasch": (20_000, "sigma"), "logistic": (40_000, "beta[1]"), "hidden-markov": (80_000, "gap")}
 GRID = ["dugongs", "stack-loss", "warp-breaks", "weibull", "garch", "ordinal"]
@@ -42,7 +43,7 @@ def measure(title: str, work: Callable[[int, Path], float], pairs: int) -> tuple
     for count in (1, 2) * pairs:
         with tempfile.TemporaryDirectory() as folder:
             times.append(work(count, Path(folder)))
-            draws.append([file.read_bytes() for file in sorted(Path(folder).rglob("draws.nc"))])
+            draws.append([read_draws(file).values.tobytes() for file in sorted(Path(folder).rglob("draws.nc"))])
     one, two = statistics.median(times[::2]), statistics.median(times[1::2])
     return title, one, two, one / two, bool(draws[0]) and all(other == draws[0] for other in draws)
 

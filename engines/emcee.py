@@ -68,18 +68,20 @@ def _warm_up(sampler: Any, state: Any, run: Run, reserve: float) -> Any:
         return _advance(sampler, state, run.warmup)
     window, before, size = _FIRST_WINDOW, -math.inf, state.coords.shape[1]
     while window <= _LAST_WINDOW and run.seconds_left() > reserve:
-        state = _advance(sampler, state, window)
+        steps = sampler.sample(state, iterations=window, store=False, skip_initial_state_check=True)
+        heights = np.array([(state := step).log_prob.copy() for step in steps])[window // 2 :]
         level = np.median(state.log_prob)
-        behind = _replace_stragglers(state, level - (20 + 2 * size))
+        # One that has stayed in the lowest twentieth is stuck, and too rare for ranks to show in R-hat.
+        floor = max(level - (20 + 2 * size), np.quantile(heights, 0.05))
+        behind = _replace_stragglers(state, (heights.max(axis=0) < floor).nonzero()[0])
         if level - before < 0.3 * math.sqrt(size) and not behind and window >= 10 * size:
             break
         window, before = math.ceil(1.5 * window), level
     return state
 
 
-def _replace_stragglers(state: Any, floor: float) -> bool:
+def _replace_stragglers(state: Any, behind: np.ndarray) -> bool:
     """A walker far from the rest is hardly ever accepted back, so it joins one of the best."""
-    behind: np.ndarray = (state.log_prob < floor).nonzero()[0]
     best = (-state.log_prob).argsort()[: len(behind)]
     state.coords[behind], state.log_prob[behind] = state.coords[best], state.log_prob[best]
     return len(behind) > 0

@@ -47,3 +47,9 @@ def test_a_fresh_run_matches_the_reference(name, tmp_path):
     result = harness.compare(spec, engines="metropolis", seed=2, out=tmp_path).result
     assert any(result.references.values())
     assert misses(result) == ()
+
+
+def test_emcee_leaves_no_walker_far_out_on_the_dugongs_ridge(tmp_path):
+    """One walker in 256 that stays there doubles the sd, and no diagnostic of ranks shows it."""
+    posterior = harness.compare("dugongs", engines="emcee", out=tmp_path).posterior.loc["emcee"]
+    assert posterior.loc["limit", "sd"] == pytest.approx(0.0703, rel=0.15)

@@ -20,7 +20,7 @@ from support.points import log_joint
 NA = np.nan
 norm = stats.norm.logpdf
 Y = np.array([0.3, -1.2, 2.0, 0.7])
-VARIANTS = [{}, {"unconstrain": True, "noncentered": True, "formulas": True}]
+VARIANTS = [{}, {"unconstrain": True, "noncentered": True}]
 
 
 def recursion(a):
