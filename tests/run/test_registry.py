@@ -19,7 +19,7 @@ def test_settings_stay_with_their_entry():
         ("pymc", "pymc", {}),
         ("stan:metric=diag", "stan", {"metric": "diag"}),
     ]
-    assert entries[2].settings() == {"metric": "diag", "parameterization": "auto"}
+    assert entries[2].settings() == {"metric": "diag", "parameterization": "auto", "acceptance": "0.8"}
 
 
 @pytest.mark.parametrize("request_", ["all,stan", "stan,all"])
