@@ -4,6 +4,7 @@ import errno
 import json
 import resource
 import signal
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -156,7 +157,9 @@ def test_the_right_density_with_shifted_draws_is_the_odd_one_out(tmp_path):
 def test_an_open_verdict_gets_more_draws(tmp_path, monkeypatch):
     """A first look that is made to want three times the draws of one entry."""
     first, second = write_plugin(tmp_path, "first"), write_plugin(tmp_path, "second")
-    monkeypatch.setattr("harness.compare.conclude.judge", lambda own: replace(judge(own), more_draws={second: 3}))
+    monkeypatch.setattr(
+        sys.modules["harness.compare.conclude"], "judge", lambda own: replace(judge(own), more_draws={second: 3})
+    )
     rows = harness.compare(MODEL, DATA, engines=[first, second], out=tmp_path / "out").result.engines
     assert rows[first].min_ess < 4000 < 6000 <= rows[second].min_ess
     assert [len(row.tries) for row in rows.values()] == [0, 1]
