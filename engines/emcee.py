@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from harness.plugin import Engine, Run, Setting
 
+from .gradient import PARAMETERIZATION, other_parameterization
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -99,6 +101,10 @@ ENGINE = Engine(
     target="numba",
     sample=_sample,
     requires=("emcee", "numba"),
-    settings={"moves": Setting("differential evolution, or emcee's own default", "de", ("de", "stretch"))},
+    settings={
+        "moves": Setting("differential evolution, or emcee's own default", "de", ("de", "stretch")),
+        "parameterization": PARAMETERIZATION,
+    },
+    alternatives=other_parameterization,
     unsuited=_unsuited,
 )

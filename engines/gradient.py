@@ -56,11 +56,15 @@ def gradient_plan(model: Model, settings: Settings, *, unconstrain: bool = False
     return build_plan(model, noncentered=is_noncentered(model, settings), unconstrain=unconstrain, merged=True)
 
 
+def other_parameterization(model: Model, given: Settings) -> tuple[Settings, ...]:
+    if given.get("parameterization", AUTO) != AUTO or not _has_group_effects(model):
+        return ()
+    return ({"parameterization": "centered" if is_noncentered(model, given) else "noncentered"},)
+
+
 def alternatives(model: Model, given: Settings, full: str = "dense") -> tuple[Settings, ...]:
     """The other parameterization, then the other metric, unless the user has fixed them."""
-    changes: list[Settings] = []
-    if given.get("parameterization", AUTO) == AUTO and _has_group_effects(model):
-        changes.append({"parameterization": "centered" if is_noncentered(model, given) else "noncentered"})
+    changes = list(other_parameterization(model, given))
     if given.get("metric", AUTO) == AUTO:
         if choose_metric(model, given, full) == full:
             changes.append({"metric": "diag"})

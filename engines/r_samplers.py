@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from harness.plugin import Engine, Run, Setting
 
-from .gradient import PARAMETERIZATION, alternatives
+from .gradient import PARAMETERIZATION, other_parameterization
 from .targets.rscript import package_version, r_native
 
 if TYPE_CHECKING:
     from harness.ir.model import Model
-    from harness.plugin import Settings
 
     from .targets.r.load import RModel
 
@@ -65,10 +64,6 @@ def _unsuited(model: Model) -> str | None:
     return f"a random walk is too slow for {size:,} parameters" if size > _MOST_PARAMETERS else None
 
 
-def _other_parameterization(model: Model, given: Settings) -> tuple[Settings, ...]:
-    return tuple(change for change in alternatives(model, given) if "metric" not in change)
-
-
 def r_engine(name: str, package: str, sampler: str | None, **settings: Setting) -> Engine:
     return Engine(
         name,
@@ -77,7 +72,7 @@ def r_engine(name: str, package: str, sampler: str | None, **settings: Setting) 
         native=r_native(package),
         settings={**settings, "parameterization": PARAMETERIZATION},
         version=partial(package_version, package),
-        alternatives=_other_parameterization,
+        alternatives=other_parameterization,
         unsuited=_unsuited,
     )
 

@@ -1,5 +1,6 @@
 """The parts of a report that say what each entry did."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from harness.run.store import inside
 
 _MOST_CHARACTERS = 40_000  # of a program that the page shows
 _LOG_CHARACTERS = 4000
+_INSTALLED = re.compile(r"(?<![\w/])/[^\s\"']*/site-packages/")  # a page is shared, and such paths name its maker
 
 
 def engine_blocks(result: Result) -> list[Block]:
@@ -113,7 +115,7 @@ def _files(entry: Entry, folder: Path) -> Iterator[Block]:
     if program := _read(folder, entry.program, 0):
         yield Code(program)
     if entry.status != "ok" and (log := _read(folder, entry.log, _LOG_CHARACTERS)):
-        yield from (Text("The end of its log:"), Code(log))
+        yield from (Text("The end of its log:"), Code(_INSTALLED.sub("", log).replace(f"{Path.home()}/", "~/")))
     for kind, path in (("Program", entry.program), ("Log", entry.log), ("Draws", entry.draws)):
         if path and inside(folder, path).exists():
             yield Link(f"{kind}: {path}", path)

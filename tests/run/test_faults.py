@@ -184,3 +184,9 @@ def test_engines_whose_chains_are_stuck_alike_in_two_modes_do_not_agree(tmp_path
     comparison = harness.compare(MODEL, DATA, engines=engines, draws=1000, out=tmp_path / "out")
     assert (comparison.verdict, comparison.exit_status) == ("inconclusive", 3)
     assert not any(row.convergence.converged for row in comparison.result.engines.values())
+
+
+def test_a_report_quotes_a_log_without_the_users_folders(tmp_path):
+    failing = write_plugin(tmp_path, "failing", before="print(Path.home() / 'notes.txt', np.__file__); 1 / 0")
+    page = (harness.compare(MODEL, DATA, engines=failing, out=tmp_path / "out").folder / "report.html").read_text()
+    assert "~/notes.txt numpy/__init__.py" in page

@@ -15,6 +15,7 @@ from harness.ir.statements import node_name, unnest
 from harness.passes.pipeline import build_plan
 from harness.plugin import Program, Settings
 
+from ...gradient import gradient_plan
 from .effects import Effect
 from .flow import sources, spreads
 from .prepare import prepare
@@ -36,7 +37,7 @@ class Details:
 
 
 def translate(model: Model, settings: Settings) -> Program:
-    plan = _plan(model, settings.get("discrete", "sum"))
+    plan = _plan(model, settings)
     prepared = prepare(plan, tune_effects=settings.get("effects") == "tuned", find_blankets="discrete" in settings)
     source = write_source(prepared.plan)
     names, constants = source.identifiers, prepared.plan.constants
@@ -63,10 +64,11 @@ def translate(model: Model, settings: Settings) -> Program:
     return Program(files, "model.py", plan, plan.notes, details)
 
 
-def _plan(model: Model, discrete: str) -> Plan:
+def _plan(model: Model, settings: Settings) -> Plan:
+    discrete = settings.get("discrete", "sum")
     if discrete != "sample":
         try:
-            return build_plan(model, unconstrain=True, merged=True)
+            return gradient_plan(model, {"parameterization": "centered", **settings}, unconstrain=True)
         except Unsupported:
             if discrete == "sum":
                 raise
