@@ -19,8 +19,9 @@ from tabulate import tabulate
 import harness
 from harness.readers.draws import read_draws
 
-RUNS = {"rasch": (20_000, "sigma"), "logistic": (40_000, "beta[1]"), "hidden-markov": (80_000, "gap")}
+RUNS = {"rasch": (20_000, "sigma"), "logistic": (80_000, "beta[1]"), "hidden-markov": (120_000, "gap")}
 GRID = ["dugongs", "stack-loss", "warp-breaks", "weibull", "garch", "ordinal"]
+ENGINES = ["metropolis", "emcee", "numpyro", "nutpie"]
 PAIRS = 3
 
 
@@ -32,9 +33,9 @@ def run(model: str, cores: int, out: Path) -> float:
 
 
 def grid(workers: int, out: Path) -> float:
-    with LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address=None) as cluster:
+    with LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster:
         began = time.perf_counter()
-        harness.bench(GRID, engines="metropolis,emcee", repeats=2, scheduler=cluster.scheduler_address, out=out)
+        harness.bench(GRID, engines=ENGINES, repeats=1, scheduler=cluster.scheduler_address, out=out)
         return time.perf_counter() - began
 
 
@@ -50,6 +51,6 @@ def measure(title: str, work: Callable[[int, Path], float], pairs: int) -> tuple
 
 if __name__ == "__main__":
     rows = [measure(f"`metropolis` on {model}", partial(run, model), PAIRS) for model in RUNS]
-    rows.append(measure(f"A grid of {4 * len(GRID)} cells", grid, 1))
+    rows.append(measure(f"A grid of {len(ENGINES) * len(GRID)} cells", grid, 1))
     print(tabulate(rows, ("Work", "One core, s", "Two cores, s", "Ratio", "Same draws"), "pipe", floatfmt=".2f"))
     sys.exit(0 if all(row[-1] for row in rows) else 1)
