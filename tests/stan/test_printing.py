@@ -1,6 +1,7 @@
 """The text of generated Stan programs, and that Stan's own compiler accepts it."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -101,3 +102,8 @@ def test_the_data_keep_every_digit_and_counts_are_integers():
 def test_a_function_that_stan_lacks_is_refused_by_name():
     with pytest.raises(Unsupported, match="gamma_p_inverse"):
         program_of("p ~ dunif(0, 1)\n y ~ dnorm(qgamma(p, 2, 3), 1)", {"y": 1})
+
+
+def test_only_a_whole_matrix_of_parameters_is_flattened():
+    """Stan would read the memory of a view in the wrong order."""
+    assert set(re.findall(r"to_vector\((u[^)]*)\)", one_line(program_of(*MODELS["views of a matrix"])))) == {"u"}

@@ -11,6 +11,12 @@ def _normal(*shape):
 
 
 MODELS = {
+    "views of a matrix": (
+        """for (k in 1:2) { g[k] ~ dnorm(0, 1)  z[k] ~ dnorm(u[1, k], 1) }
+           for (i in 1:4) { for (k in 1:2) { u[i, k] ~ dnorm(g[k] * i, 3) } }
+           for (i in 1:3) { for (k in 1:2) { y[i, k] ~ dnorm(u[i + 1, k], 2) } }""",
+        {"y": np.array([[0.3, -1.2], [1.4, 0.1], [2.2, -0.7]]), "z": np.array([0.5, -0.4])},
+    ),
     "broadcast": (
         """for (i in 1:3) { a[i] ~ dnorm(0, 1)
              for (k in 1:2) { c[k, i] ~ dnorm(a[i], 2) }

@@ -67,7 +67,21 @@ def _in_stan_terms(steps: Iterable[Step], plan: Plan) -> Iterator[Step]:
             body = (_settled(s, (step.loop,), plan) for inner in step.body for s in in_stan_terms(inner, plan))
             yield replace(step, body=tuple(body))
         else:
-            yield from (_settled(statement, (), plan) for statement in in_stan_terms(step, plan))
+            yield from (_short_runs(_settled(statement, (), plan), plan) for statement in in_stan_terms(step, plan))
+
+
+def _short_runs(statement: Statement, plan: Plan) -> Statement:
+    """Two loops with the shorter first, and so fastest, where a parameter is indexed by the second alone.
+
+    In a long run of rows that read one element, each addition to its derivative waits for the last.
+    """
+    if not isinstance(statement, Draw) or len(statement.loops) != 2 or not is_box(statement.loops):
+        return statement
+    first, second = statement.loops
+    reads = (node for argument in statement.arguments for node in walk(argument) if isinstance(node, Read))
+    repeated = any(r.name not in plan.constants and varies(r, [second]) and not varies(r, [first]) for r in reads)
+    longer = instances([first], plan.constants).rows > instances([second], plan.constants).rows
+    return replace(statement, loops=(second, first)) if repeated and longer else statement
 
 
 def _settled(statement: Statement, outer: tuple[Loop, ...], plan: Plan) -> Statement:

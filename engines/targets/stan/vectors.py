@@ -108,10 +108,12 @@ class Vectors:
         last = len(kind.dims) - 1
         if kind.base != "matrix" or self._moving(read) != [last - 1, last]:
             raise NeedsLoop
-        if len(self.loops) == 2 and (block := matrix_block(self.printer, Array(self.loops, read))):
+        whole = subscripted(self.printer, read, {last - 1: _ALL, last: _ALL})
+        block = matrix_block(self.printer, Array(self.loops, read)) if len(self.loops) == 2 else None
+        # Under --O1, Stan's `to_vector` reads a transposed or partial view of parameters as if it were contiguous.
+        if block and (block.text == whole or self.variables.is_data(read)):
             return Code(f"to_vector({block.text})")
-        places = self.integers(flat_position(read.indices[-2:], kind.dims[-2:]))
-        return Code(f"to_vector({subscripted(self.printer, read, {last - 1: _ALL, last: _ALL})})[{places}]")
+        return Code(f"to_vector({whole})[{self.integers(flat_position(read.indices[-2:], kind.dims[-2:]))}]")
 
 
 def index_range(printer: StanPrinter, read: Read, axis: int, loop: Loop) -> str:
