@@ -73,7 +73,7 @@ def by_quantity(work: Callable[[slice], np.ndarray], draws: Draws, rows: int) ->
 
 
 def quantiles(ordered: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
-    """`np.quantile` along rows that are sorted, which with the sort takes a fifth of its time."""
+    """`np.quantile` along rows that are sorted already, which it would partition again."""
     places = np.multiply(probabilities, ordered.shape[1] - 1)
     low, high = ordered[:, np.floor(places).astype(int)], ordered[:, np.ceil(places).astype(int)]
     return (low + (high - low) * (places % 1)).T

@@ -49,7 +49,8 @@ class Comparer:
                 self.finish(entry.text, self._fit(task, entry), show)
             show("comparing")
             result = self.result()
-            if result.agreement and result.agreement.more_draws:
+            quick_look = self.options.draws or self.options.ess < Options.ess
+            if result.agreement and result.agreement.more_draws and not quick_look:
                 self._settle(task, entries, result.agreement.more_draws)
                 return self.result()
         return result
@@ -101,11 +102,8 @@ class Comparer:
     def _settle(self, task: Task, entries: Sequence[Entry], more: Mapping[str, float]) -> None:
         """Run again, for longer, where only a lack of draws keeps the verdict open.
 
-        With many quantities or engines the default ESS cannot show them all to be within the margin. A user
-        who asks for less than the default wants a quick look, and gets one.
+        With many quantities or engines the default ESS cannot show them all to be within the margin.
         """
-        if self.options.draws or self.options.ess < Options.ess:
-            return
         for entry in entries:
             if entry.text not in more or (earlier := self.entries[entry.text]).status != "ok":
                 continue
